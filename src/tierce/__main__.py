@@ -1,0 +1,3 @@
+from tierce._cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""Between typed Arrow columns and codes. Each cell is converted on its own."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tierce._schema.columns import Boolean, Category, Column, Number
+
+Codes = NDArray[np.int64]
+
+ARROW_TYPES = {
+    "category": pa.string(),
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "number": pa.float64(),
+    "date": pa.date32(),
+    "datetime": pa.timestamp("s"),
+}
+
+
+def encode(column: Column, values: pa.Array | pa.ChunkedArray) -> Codes:
+    """Never fails on a value: it is clamped to the bounds, or else counts as missing."""
+    values = values.cast(ARROW_TYPES[column.type], safe=False)
+    if isinstance(column, Category):
+        found = pc.index_in(values, value_set=pa.array(column.codes, pa.string()))
+        return _filled(found, column.size)
+    if isinstance(column, Boolean):
+        return _filled(values, column.size)
+    if isinstance(column, Number):
+        numbers = values.to_numpy(zero_copy_only=False)
+        missing = np.isnan(numbers)
+        bounded = np.clip(np.where(missing, 0, numbers), column.min, column.max)
+        ticks = np.rint(_shift(bounded, column.places)).astype(np.int64)
+    else:
+        missing = values.is_null().to_numpy(zero_copy_only=False)
+        ticks = _filled(values.cast(pa.int32()) if column.type == "date" else values, 0)
+    return np.where(missing, column.size, np.clip(ticks, column.first, column.last) - column.first)
+
+
+def decode(column: Column, codes: Codes) -> pa.Array:
+    missing = codes == column.size
+    codes = np.where(missing, 0, codes)
+    if isinstance(column, Category):
+        return pa.array(column.codes, pa.string()).take(pa.array(codes, mask=missing))
+    if isinstance(column, Boolean):
+        return pa.array(codes == 1, mask=missing)
+    ticks = codes + column.first
+    if isinstance(column, Number):
+        return pa.array(_shift(ticks, -column.places), mask=missing)
+    plain = pa.array(ticks.astype(np.int32) if column.type == "date" else ticks, mask=missing)
+    return plain.cast(ARROW_TYPES[column.type])
+
+
+def _filled(values: pa.Array | pa.ChunkedArray, missing: int) -> Codes:
+    filled: Codes = values.cast(pa.int64()).fill_null(missing).to_numpy(zero_copy_only=False)
+    return filled
+
+
+def _shift(numbers: NDArray[Any], places: int) -> NDArray[np.float64]:
+    # Dividing by an exact power of ten gives the float nearest the decimal; 0.1 is not exact.
+    return numbers * 10.0**places if places >= 0 else numbers / 10.0**-places
