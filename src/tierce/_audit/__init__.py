@@ -1,0 +1,1 @@
+"""Checks that the guarantee holds in the code as it runs."""

@@ -1,0 +1,194 @@
+"""Replay: run a job on a table, then on its neighbour with the same noisy answers forced.
+
+A private job's public behaviour is a function of its noisy answers alone. So the second run must
+make the same noise calls, log the same lines and give the same output, and at each call the two
+runs' exact inputs must lie within the sensitivity that was declared. The calls must also cost no
+more than was claimed. A pass is evidence about these two tables, not a proof.
+
+The harness swaps functions for the whole process while it runs: never use it beside real releases.
+"""
+
+import io
+import logging
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import numpy as np
+
+from tierce._core.noise import entropy, primitives
+from tierce.errors import DataWarning
+
+Table = TypeVar("Table")
+
+_DISTANCES: dict[str, Callable[[list[int]], int]] = {
+    "laplace": lambda gaps: sum(map(abs, gaps)),
+    "gaussian": lambda gaps: sum(gap * gap for gap in gaps),
+    "exponential": lambda gaps: max(map(abs, gaps), default=0),
+}
+
+
+class PrivacyFaultError(AssertionError):
+    """The job's public behaviour depends on the data other than through charged noise."""
+
+
+class _Diverged(BaseException):
+    """Not an Exception, so that a job cannot catch it and carry on."""
+
+
+@dataclass(frozen=True)
+class Call:
+    mechanism: str
+    shape: tuple[int, ...]
+    sensitivity: int
+    cost: Fraction
+    exact: list[int] = field(compare=False, repr=False)
+
+
+@dataclass
+class Run:
+    calls: list[Call] = field(default_factory=list)
+    answers: list[Any] = field(default_factory=list)
+    seeds: list[int] = field(default_factory=list)
+    output: Any = None
+    error: str | None = None
+    log: str = ""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a passed replay saw."""
+
+    first: Run
+    tightness: float  # the most of a declared sensitivity that these neighbours used, from 0 to 1
+
+
+def replay(
+    job: Callable[[Table], Any],
+    table: Table,
+    neighbour: Table,
+    claim: Callable[[Any], Mapping[str, Any]],
+) -> Replay:
+    """Raise PrivacyFaultError unless `job` passes.
+
+    The job returns everything that it makes public. From that, `claim` gives the stated cost, as
+    a label does: an epsilon and a delta, and a rho if there is one.
+    """
+    first = _run(job, table, None)
+    second = _run(job, neighbour, first)
+    if len(second.calls) != len(first.calls):
+        raise PrivacyFaultError("The number of noise calls depends on the data.")
+    tightness = 0.0
+    for number, (call, twin) in enumerate(zip(first.calls, second.calls, strict=True), 1):
+        gaps = [a - b for a, b in zip(call.exact, twin.exact, strict=True)]
+        distance = _DISTANCES[call.mechanism](gaps)
+        if distance > call.sensitivity:
+            raise PrivacyFaultError(f"The inputs of call {number} exceed its sensitivity: {call}.")
+        tightness = max(tightness, distance / call.sensitivity)
+    for what in ("error", "log", "output"):
+        if not _same(getattr(first, what), getattr(second, what)):
+            raise PrivacyFaultError(f"The {what} depends on the data.")
+    if first.error is None:
+        _check_cost(first.calls, claim(first.output))
+    return Replay(first, tightness)
+
+
+def _run(job: Callable[[Table], Any], table: Table, forced: Run | None) -> Run:
+    run = Run()
+
+    def noise(name: str, real: Callable[..., Any], values: Any, bound: int, cost: Fraction) -> Any:
+        answer = real(values, bound, cost)  # also on replay, where it must accept the values too
+        call = Call(name, values.shape, bound, cost, values.ravel().tolist())
+        if forced is not None:
+            position = len(run.calls)
+            if forced.calls[position : position + 1] != [call]:
+                raise _Diverged(f"Noise call {position + 1} depends on the data: {call}.")
+            answer = forced.answers[position]
+        run.calls.append(call)
+        run.answers.append(answer)
+        return answer.copy() if isinstance(answer, np.ndarray) else answer
+
+    def seed(real: Callable[[], int]) -> int:
+        if forced is not None and len(run.seeds) == len(forced.seeds):
+            raise _Diverged("The use of randomness depends on the data.")
+        run.seeds.append(real() if forced is None else forced.seeds[len(run.seeds)])
+        return run.seeds[-1]
+
+    with ExitStack() as stack:
+        log = stack.enter_context(_captured_text())
+        for name in _DISTANCES:
+            recorder = partial(noise, name, getattr(primitives, name))
+            stack.enter_context(patch.object(primitives, name, recorder))
+        stack.enter_context(
+            patch.object(entropy, "public_seed", partial(seed, entropy.public_seed))
+        )
+        try:
+            run.output = job(table)
+        except _Diverged as divergence:
+            raise PrivacyFaultError(*divergence.args) from None
+        except Exception as error:
+            run.error = repr(error)
+    run.log = log.getvalue()
+    return run
+
+
+@contextmanager
+def _captured_text() -> Iterator[io.StringIO]:
+    """All that is printed, logged or warned of, but for the steward's own notes."""
+    text = io.StringIO()
+    handler, root = logging.StreamHandler(text), logging.getLogger()
+    own = logging.getLogger("tierce")
+    level = own.level
+    root.addHandler(handler)
+    own.setLevel(logging.DEBUG)
+    try:
+        with redirect_stdout(text), redirect_stderr(text), warnings.catch_warnings():
+            warnings.simplefilter("always")
+            warnings.simplefilter("ignore", DataWarning)
+            warnings.showwarning = lambda message, *_, **__: print(message, file=text)
+            yield text
+    finally:
+        root.removeHandler(handler)
+        own.setLevel(level)
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Equal in type, order and bits, since any of them can carry a secret."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Mapping):
+        return _same(list(a.items()), list(b.items()))
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, np.ndarray):
+        return a.dtype == b.dtype and _same(a.tolist(), b.tolist())
+    return a.hex() == b.hex() if isinstance(a, float) else bool(a == b)
+
+
+def _check_cost(calls: list[Call], claim: Mapping[str, Any]) -> None:
+    """Add up the calls' costs apart from the accountant, and by the plain formulas."""
+    spent: dict[str, list[float]] = {name: [] for name in _DISTANCES}
+    for call in calls:
+        spent[call.mechanism].append(float(call.cost))
+    pure = math.inf if spent["gaussian"] else sum(spent["laplace"] + spent["exponential"])
+    rho = (
+        sum(spent["gaussian"])
+        + sum(epsilon**2 / 2 for epsilon in spent["laplace"])
+        + sum(epsilon**2 / 8 for epsilon in spent["exponential"])
+    )
+    epsilon = pure
+    if delta := claim["delta"]:
+        orders = 1 + np.geomspace(1e-6, 1e12, 400_000)
+        slack = (-math.log(delta) - np.log(orders)) / (orders - 1) + np.log1p(-1 / orders)
+        epsilon = min(pure, float((orders * rho + slack).min()))
+    allowance = 1 + 1e-7  # for the floats and the grid of orders here
+    if epsilon > claim["epsilon"] * allowance or rho > claim.get("rho", math.inf) * allowance:
+        raise PrivacyFaultError(
+            f"The noise calls cost epsilon {epsilon:.6g} and rho {rho:.6g}, more than was claimed."
+        )

@@ -1,0 +1,1 @@
+"""What releases cost, in exact fractions. Every rounding goes against the spender."""

@@ -1,0 +1,88 @@
+"""The engine for one machine: DuckDB over a Parquet file or an Arrow table."""
+
+from functools import cached_property
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tierce._plan.counting import Cells, count
+from tierce._plan.histogram import Axis, Histogram
+from tierce._schema.codes import Codes, encode
+from tierce._schema.schema import Schema
+from tierce.errors import TierceError
+
+_BATCH_ROWS = 1 << 20
+# DuckDB would otherwise spill confidential rows into the working folder, and fetch extensions.
+_SETTINGS = {"temp_directory": "", "autoinstall_known_extensions": False}
+
+
+class DuckEngine:
+    """The source has the schema's columns under their own names, each of its declared type."""
+
+    def __init__(self, source: pa.Table | Path, schema: Schema) -> None:
+        self.schema = schema
+        self._source = source
+        self._cells: WeakKeyDictionary[Axis, Cells] = WeakKeyDictionary()
+
+    def counts(self, plans: list[Histogram]) -> list[NDArray[np.int64]]:
+        rows = len(next(iter(self._codes.values())))
+        return [count([self._on(axis) for axis in plan.axes], plan.shape, rows) for plan in plans]
+
+    def _on(self, axis: Axis) -> Cells:
+        if (cells := self._cells.get(axis)) is None:
+            cells = self._cells[axis] = axis.cell_of(self._codes[axis.column]).astype(np.int32)
+        return cells
+
+    @cached_property
+    def _codes(self) -> dict[str, Codes]:
+        columns = self.schema.columns
+        kinds = [np.min_scalar_type(-column.size - 1) for column in columns.values()]
+        parts: list[list[Codes]] = [[np.empty(0, kind)] for kind in kinds]
+        try:
+            with duckdb.connect(config=dict(_SETTINGS)) as database:
+                for batch in self._capped(database).to_arrow_reader(_BATCH_ROWS):
+                    codes = list(map(encode, columns.values(), batch.columns))
+                    whole = np.ones(batch.num_rows, dtype=bool)
+                    for column, column_codes in zip(columns.values(), codes, strict=True):
+                        whole &= column.nullable or column_codes < column.size
+                    for part, column_codes, kind in zip(parts, codes, kinds, strict=True):
+                        part.append(column_codes[whole].astype(kind))
+        except (duckdb.Error, pa.ArrowException, OSError):
+            # The library's own message could quote a row.
+            raise TierceError("The table could not be read. The charge for it stands.") from None
+        return {name: np.concatenate(part) for name, part in zip(columns, parts, strict=True)}
+
+    def _capped(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        if isinstance(self._source, Path):
+            source = database.read_parquet(_literal_pattern(self._source), hive_partitioning=False)
+        else:
+            source = database.from_arrow(self._source)
+        # From here on columns go by position, so that no name of the user's is ever SQL.
+        renamed = [f"#{source.columns.index(name) + 1}" for name in self.schema.names_read]
+        aliases = [f"c{position}" for position in range(len(renamed))]
+        source = source.project(", ".join(map("{} AS {}".format, renamed, aliases)))
+        if self.schema.unit is None:
+            return source
+        *values, unit = aliases
+        listed = ", ".join(values)
+        columns = self.schema.columns.values()
+        required = [alias for alias, col in zip(values, columns, strict=True) if not col.nullable]
+        # Hashing picks rows evenly, copies included, and the same ones whatever the file's order.
+        return source.query(
+            "source",
+            f"""SELECT {listed} FROM (
+                SELECT *, row_number() OVER (PARTITION BY {unit}, {listed}) AS copy FROM source
+                WHERE {" AND ".join(f"{alias} IS NOT NULL" for alias in [unit, *required])})
+            QUALIFY row_number() OVER (
+                PARTITION BY {unit} ORDER BY hash(hash({unit}, {listed}, copy)), {listed}
+            ) <= {self.schema.rows_per_unit}""",
+        )
+
+
+def _literal_pattern(path: Path) -> str:
+    """DuckDB takes a path as a glob."""
+    return "".join(f"[{char}]" if char in "*?[" else char for char in str(path.resolve()))

@@ -1,0 +1,65 @@
+"""The privacy label. It is built from public facts and from the steps that really ran."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tierce._core.accounting.budget import Price
+from tierce._core.accounting.costs import Measure
+from tierce._schema.schema import Schema
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    purpose: str
+    mechanism: str
+    columns: list[str]
+    sensitivity: dict[str, float]
+    noise: dict[str, float]
+    cost: dict[str, float]
+
+
+class Label(dict[str, Any]):
+    """A label's JSON. Its keys can also be read as attributes: `label.epsilon`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def make_label(
+    *,
+    id: str,
+    job: str,
+    price: Price,
+    measure: Measure,
+    neighbours: str,
+    schema: Schema,
+    settings: dict[str, Any],
+    steps: list[Step],
+) -> Label:
+    epsilon, delta = float(price.guarantee.amount), float(price.guarantee.delta)
+    unit = f"all rows with the same {schema.unit.column}" if schema.unit else "one row"
+    return Label(
+        format=FORMAT,
+        id=id,
+        job=job,
+        guarantee=(
+            f"({epsilon:.12g}, {delta:.12g})-differential privacy for adding or removing {unit}"
+        ),
+        epsilon=epsilon,
+        delta=delta,
+        rho=float(price.rho),
+        measure=measure,
+        neighbours=neighbours,
+        unit={"column": schema.unit and schema.unit.column, "max_rows": schema.rows_per_unit},
+        treated_as_public={
+            "schema": schema.as_json(),
+            "column_order": list(schema.columns),
+            "settings": settings,
+        },
+        steps=[asdict(step) for step in steps],
+    )

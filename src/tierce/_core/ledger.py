@@ -1,0 +1,176 @@
+"""Durable, append-only accounts of what has been spent, in SQLite.
+
+A charge is checked against the cap and written in one exclusive transaction, which is on disk
+before `charge` returns. There is no call that lowers spending or changes an account's terms, and
+triggers refuse the SQL that would. Since the cap is fixed in advance, stopping there is a privacy
+filter: the cap holds for the whole sequence, even if each cost was chosen after earlier answers.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+from tierce._core.accounting.budget import spendable
+from tierce._core.accounting.costs import Cost, sequential
+from tierce.errors import BudgetError, InputError
+
+FORMAT = 1
+Neighbours = Literal["add-remove", "replace-one"]
+
+_WAIT_SECONDS = 120
+_LAYOUT = [
+    """CREATE TABLE accounts (
+        name TEXT PRIMARY KEY, unit_column TEXT, neighbours TEXT NOT NULL,
+        measure TEXT NOT NULL, amount TEXT NOT NULL, delta TEXT NOT NULL)""",
+    """CREATE TABLE charges (
+        position INTEGER PRIMARY KEY, account TEXT NOT NULL REFERENCES accounts,
+        id TEXT NOT NULL, time TEXT NOT NULL, job TEXT NOT NULL,
+        measure TEXT NOT NULL, amount TEXT NOT NULL, delta TEXT NOT NULL)""",
+    *(
+        f"""CREATE TRIGGER no_{action}_on_{table} BEFORE {action} ON {table}
+        BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"""
+        for action in ("update", "delete")
+        for table in ("accounts", "charges")
+    ),
+    f"PRAGMA user_version = {FORMAT}",
+]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is fixed when an account is opened."""
+
+    unit_column: str | None  # None: each row is a unit
+    neighbours: Neighbours
+    cap: Cost
+
+
+@dataclass(frozen=True)
+class Charge:
+    id: str
+    time: str
+    job: str
+    cost: Cost
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def exists(self) -> bool:
+        """An empty file is a ledger that another process is still making."""
+        return self._path.is_file() and self._path.stat().st_size > 0
+
+    def open_account(self, name: str, terms: Terms) -> None:
+        """Open the account, making the ledger if need be. An account that exists must agree."""
+        with self._transaction(create=True) as database:
+            if existing := _terms(database, name):
+                require_same_terms(name, existing, terms)
+                return
+            database.execute(
+                "INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?)",
+                (name, terms.unit_column, terms.neighbours, *_stored(terms.cap)),
+            )
+
+    def terms(self, name: str) -> Terms | None:
+        with self._transaction() as database:
+            return _terms(database, name)
+
+    def charges(self, name: str) -> list[Charge]:
+        with self._transaction() as database:
+            return _charges(database, name)
+
+    def charge(self, name: str, terms: Terms, cost: Cost, *, id: str, job: str) -> None:
+        """Record `cost`, worked out under `terms`, or raise and record nothing."""
+        with self._transaction() as database:
+            existing = _terms(database, name)
+            if existing is None:
+                raise InputError(f"The ledger has no account for {name}. Add the table first.")
+            require_same_terms(name, existing, terms)
+            measure, limit = existing.cap.measure, spendable(existing.cap)
+            spent = sequential(measure, (charge.cost for charge in _charges(database, name)))
+            if not sequential(measure, [spent, cost]).fits_in(limit):
+                left = limit.less(spent)
+                raise BudgetError(
+                    f"This request costs {_words(cost)}, but {name} has only {_words(left)} left "
+                    f"of its budget. Nothing was charged."
+                )
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            database.execute(
+                "INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                (name, id, now, job, *_stored(cost)),
+            )
+
+    @contextmanager
+    def _transaction(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+        if not (create or self._path.exists()):
+            raise InputError(
+                f"The ledger {self._path} is missing. Restore it: without it, what has been "
+                "spent is unknown."
+            )
+        address = f"{self._path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+        try:
+            with closing(
+                sqlite3.connect(address, uri=True, timeout=_WAIT_SECONDS, isolation_level=None)
+            ) as database:
+                # FULL, and also sync the folder, so that a power cut cannot undo a commit.
+                database.execute("PRAGMA synchronous = EXTRA")
+                database.execute("BEGIN IMMEDIATE")
+                (version,) = database.execute("PRAGMA user_version").fetchone()
+                if version == 0 and create:
+                    for statement in _LAYOUT:
+                        database.execute(statement)
+                elif version != FORMAT:
+                    raise InputError(
+                        f"The ledger {self._path} has format {version}, not {FORMAT}. "
+                        + ("Upgrade Tierce." if version > FORMAT else "Restore it from a backup.")
+                    )
+                yield database
+                database.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot use the ledger {self._path}: {error}.") from None
+
+
+def require_same_terms(name: str, fixed: Terms, asked: Terms) -> None:
+    if asked.unit_column != fixed.unit_column:
+        unit = "each row" if fixed.unit_column is None else f"the column {fixed.unit_column!r}"
+        raise InputError(f"The unit of {name} is fixed as {unit}. Keep that unit in the schema.")
+    if asked.neighbours != fixed.neighbours:
+        raise InputError(f"The ledger of {name} is fixed to {fixed.neighbours} neighbours.")
+    if asked.cap != fixed.cap:
+        raise InputError(
+            f"The cap of {name} is fixed at {_words(fixed.cap)}. Give that cap, or none."
+        )
+
+
+def _terms(database: sqlite3.Connection, name: str) -> Terms | None:
+    row = database.execute(
+        "SELECT unit_column, neighbours, measure, amount, delta FROM accounts WHERE name = ?",
+        (name,),
+    ).fetchone()
+    return row and Terms(row[0], row[1], Cost(row[2], Fraction(row[3]), Fraction(row[4])))
+
+
+def _charges(database: sqlite3.Connection, name: str) -> list[Charge]:
+    rows = database.execute(
+        "SELECT id, time, job, measure, amount, delta FROM charges WHERE account = ? "
+        "ORDER BY position",
+        (name,),
+    )
+    return [
+        Charge(id, time, job, Cost(measure, Fraction(amount), Fraction(delta)))
+        for id, time, job, measure, amount, delta in rows
+    ]
+
+
+def _stored(cost: Cost) -> tuple[str, str, str]:
+    return cost.measure, str(cost.amount), str(cost.delta)
+
+
+def _words(cost: Cost) -> str:
+    return f"{cost.measure} {float(cost.amount):.10g} and delta {float(cost.delta):.10g}"

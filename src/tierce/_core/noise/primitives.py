@@ -1,0 +1,96 @@
+"""The three mechanisms that every release is made of.
+
+Each takes exact integers, their sensitivity and a cost, and works out its own noise. These calls
+are what the replay harness records, so the kernel must reach them through this module.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tierce._core.noise import bulk, scalar
+
+Integers = NDArray[Any]  # int64 or, where that could overflow, Python integers as objects
+
+_MAX_TABLE_ENTRIES = 1 << 22
+_ENTRIES_PER_SCALAR_DRAW = 12  # what one costs in the other's time
+
+
+def laplace(values: Integers, l1_sensitivity: int, epsilon: Fraction) -> Integers:
+    """Add discrete Laplace noise to each value.
+
+    Assumes that neighbours' values differ by at most `l1_sensitivity` in L1 norm.
+    Guarantees epsilon-DP: a shift by d changes an outcome's log-probability by at most d / scale.
+    """
+    scale = laplace_scale(l1_sensitivity, epsilon)
+    shape = bulk.Shape(linear=1 / scale, square=Fraction(0))
+    return _add(values, shape, math.ceil(45 * scale), lambda: scalar.laplace(scale))
+
+
+def gaussian(values: Integers, squared_l2_sensitivity: int, rho: Fraction) -> Integers:
+    """Add discrete Gaussian noise to each value.
+
+    Assumes that neighbours' values differ by at most `squared_l2_sensitivity` in squared L2 norm.
+    Guarantees rho-zCDP, as the continuous Gaussian does (Canonne, Kamath and Steinke 2020).
+    """
+    variance = gaussian_variance(squared_l2_sensitivity, rho)
+    shape = bulk.Shape(linear=Fraction(0), square=1 / (2 * variance))
+    entries = math.isqrt(math.ceil(90 * variance))
+    return _add(values, shape, entries, lambda: scalar.gaussian(variance))
+
+
+def exponential(scores: Integers, sensitivity: int, epsilon: Fraction) -> int:
+    """Pick an index, with probability proportional to exp(epsilon * score / (2 sensitivity)).
+
+    Assumes that each score differs by at most `sensitivity` between neighbours.
+    Guarantees epsilon-DP. The outcomes' privacy losses also lie in an interval of length epsilon,
+    which gives (epsilon^2 / 8)-zCDP (Cesar and Rogers 2020).
+    """
+    _require_positive(sensitivity, epsilon)
+    exact: Sequence[int] = _require_integers(scores).tolist()
+    return scalar.softmax_index(exact, epsilon / (2 * sensitivity))
+
+
+def laplace_scale(l1_sensitivity: int, epsilon: Fraction) -> Fraction:
+    _require_positive(l1_sensitivity, epsilon)
+    return l1_sensitivity / epsilon
+
+
+def gaussian_variance(squared_l2_sensitivity: int, rho: Fraction) -> Fraction:
+    _require_positive(squared_l2_sensitivity, rho)
+    return squared_l2_sensitivity / (2 * rho)
+
+
+def _add(values: Integers, shape: bulk.Shape, entries: int, draw: Callable[[], int]) -> Integers:
+    count = _require_integers(values).size
+    if entries <= min(_MAX_TABLE_ENTRIES, _ENTRIES_PER_SCALAR_DRAW * count):
+        noise: Integers = bulk.draw(shape, count)
+    else:
+        noise = np.array([draw() for _ in range(count)], dtype=object)
+    kind = np.int64 if _within(values, 2**62) and _within(noise, 2**62) else object
+    noisy: Integers = (values.ravel().astype(kind) + noise.astype(kind)).reshape(values.shape)
+    # The result's type must follow from the noisy values alone, not from the route taken.
+    return noisy.astype(np.int64 if _within(noisy, 2**63) else object, copy=False)
+
+
+def _within(values: Integers, bound: int) -> bool:
+    return not values.size or (-bound <= int(values.min()) and int(values.max()) < bound)
+
+
+def _require_integers(values: Integers) -> Integers:
+    if values.dtype.kind in "iu" or (
+        values.dtype == object and all(type(value) is int for value in values.flat)
+    ):
+        return values
+    raise TypeError("Noise is added to integers only: a float's low bits would show through.")
+
+
+def _require_positive(sensitivity: int, cost: Fraction) -> None:
+    if type(sensitivity) is not int or not isinstance(cost, Fraction):
+        raise TypeError("A sensitivity is an int and a cost is a Fraction.")
+    if sensitivity <= 0 or cost <= 0:
+        raise ValueError("A sensitivity and a cost are above zero.")
