@@ -1,0 +1,150 @@
+"""The fixed rule by which one cell becomes a value of its column's type."""
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from enum import IntEnum
+from typing import Any
+
+from tierce._intake.spellings import number_with_mark, read_moment, read_number
+from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered
+from tierce._schema.schema import Schema, fold
+
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0"), False
+)
+_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
+_LARGEST_INTEGER = 2**63 - 1
+
+
+class Fit(IntEnum):
+    GOOD = 0
+    EMPTY = 1
+    UNREADABLE = 2
+    OUT_OF_BOUNDS = 3
+    ROUNDED = 4
+
+
+Reading = tuple[Any, Fit]
+_UNREADABLE: Reading = (None, Fit.UNREADABLE)
+
+
+class CellReader:
+    def __init__(self, column: Column, schema: Schema) -> None:
+        self._column = column
+        self._schema = schema
+        self._missing = {"", *schema.missing, *(text.strip() for text in schema.missing)}
+        self._loosely_missing = set(map(fold, schema.missing))
+        self._convert: Callable[[Any], Reading]
+        if isinstance(column, Category):
+            self._exact = set(column.codes)
+            self._loose = _loose_spellings(column)
+            self._convert = self._category if column.declared else lambda c: (_text(c), Fit.GOOD)
+        elif isinstance(column, Boolean):
+            self._convert = self._boolean
+        else:
+            self._convert = self._number if isinstance(column, Integer | Number) else self._moment
+
+    def read(self, cell: Any) -> Reading:
+        if cell is None or (isinstance(cell, numbers.Real | Decimal) and cell != cell):
+            return None, Fit.EMPTY
+        text = _text(cell)
+        if text in self._missing:
+            return None, Fit.EMPTY
+        reading = self._convert(cell)
+        if reading is _UNREADABLE and fold(text) in self._loosely_missing:
+            return None, Fit.EMPTY
+        return reading
+
+    def marks_seen(self, cell: Any) -> tuple[bool, bool]:
+        """Whether a number can only have a decimal comma; whether a point in it may be thousands."""
+        if not isinstance(cell, str) or cell.isdigit():
+            return False, False
+        by_point, by_comma = number_with_mark(cell, "."), number_with_mark(cell, ",")
+        return by_point is None and by_comma is not None, None not in (by_point, by_comma) and (
+            by_point != by_comma
+        )
+
+    def _category(self, cell: Any) -> Reading:
+        if isinstance(cell, str) and cell in self._exact:
+            return str(cell), Fit.GOOD
+        text = _text(cell)
+        if text in self._exact:
+            return text, Fit.GOOD
+        code = self._loose.get(fold(text)) or self._loose.get(_ZERO_DECIMALS.sub("", text))
+        return (code, Fit.GOOD) if code else _UNREADABLE
+
+    def _boolean(self, cell: Any) -> Reading:
+        truth = _TRUTHS.get(_ZERO_DECIMALS.sub("", _text(cell).lower()))
+        return _UNREADABLE if truth is None else (truth, Fit.GOOD)
+
+    def _number(self, cell: Any) -> Reading:
+        number: int | float | None
+        if isinstance(cell, str):
+            number = read_number(cell.strip(), self._schema.decimal_mark)
+        elif isinstance(cell, numbers.Real | Decimal):
+            whole = isinstance(cell, numbers.Integral)
+            number = int(cell) if whole else float(cell)
+        else:
+            number = None
+        if number is None:
+            return _UNREADABLE
+        number, fit = self._bounded(number)
+        if abs(number) > (_LARGEST_INTEGER if self._column.type == "integer" else 1e300):
+            return _UNREADABLE
+        if self._column.type == "number":
+            return float(number), fit
+        return round(number), fit or (Fit.GOOD if number == round(number) else Fit.ROUNDED)
+
+    def _moment(self, cell: Any) -> Reading:
+        column = self._column
+        assert isinstance(column, Ordered)
+        moment: datetime | None = None
+        if isinstance(cell, date):
+            cell = cell.isoformat()
+        if isinstance(cell, str):
+            years = range(column.min.year, column.max.year + 1) if column.declared else None  # type: ignore[union-attr]
+            moment = read_moment(cell.strip(), self._schema.date_order, years)
+        if moment is None:
+            return _UNREADABLE
+        return self._bounded(
+            moment.date() if column.type == "date" else moment.replace(microsecond=0)
+        )
+
+    def _bounded(self, value: Any) -> Reading:
+        column = self._column
+        assert isinstance(column, Ordered)
+        if column.min is not None and value < column.min:
+            return column.min, Fit.OUT_OF_BOUNDS
+        if column.max is not None and value > column.max:
+            return column.max, Fit.OUT_OF_BOUNDS
+        return value, Fit.GOOD
+
+
+def _text(cell: Any) -> str:
+    """As a CSV file would hold it. pandas turns 7 into 7.0 when another row is missing."""
+    if isinstance(cell, float) and math.isfinite(cell) and cell == int(cell):
+        return str(int(cell))
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace").strip()
+    return str(cell).strip()
+
+
+def _loose_spellings(column: Category) -> dict[str, str | None]:
+    """Codes, and then labels, by their folded text. A text that could be two codes is neither."""
+
+    def index(pairs: Iterable[tuple[str, str]]) -> dict[str, str | None]:
+        codes: dict[str, str | None] = {}
+        for text, code in pairs:
+            codes[text] = code if codes.get(text, code) == code else None
+        return codes
+
+    labels = column.values if isinstance(column.values, dict) else {}
+    return (
+        index((fold(label), code) for code, label in labels.items())
+        | index((_ZERO_DECIMALS.sub("", code), code) for code in column.codes)
+        | index((fold(code), code) for code in column.codes)
+    )

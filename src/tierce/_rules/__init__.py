@@ -1,0 +1,1 @@
+"""A schema's rules: parsed, checked on ranges of codes, and enforced."""
