@@ -1,0 +1,133 @@
+"""What a synthesis gives back: a release, and the model that it was drawn from."""
+
+from copy import deepcopy
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tierce._api.output import write_release
+from tierce._core.accounting.budget import checked_count
+from tierce._core.kernel import public_generator
+from tierce._core.label import Label
+from tierce._files import StrPath, check_writable, write_text
+from tierce._synthesis import storage
+from tierce._synthesis.generate import generate
+from tierce._synthesis.model import FittedModel
+from tierce.errors import TierceError
+
+MAX_CELLS_OUT = 1_000_000_000
+
+
+class Model:
+    """A fitted synthesizer. It holds only noisy statistics, so it is as public as its release."""
+
+    def __init__(self, fitted: FittedModel, label: Label, notes: list[str]) -> None:
+        self._fitted, self._label, self._notes = fitted, label, notes
+
+    @property
+    def label(self) -> Label:
+        return deepcopy(self._label)
+
+    def sample(self, rows: int | None = None) -> "Release":
+        """Draw a new table, at no further cost. By default its size is the noisy count."""
+        columns = len(self._fitted.columns)
+        default = min(self._fitted.rows, MAX_CELLS_OUT // columns)
+        count = default if rows is None else checked_rows(rows, columns)
+        return Release(generate(self._fitted, count, public_generator()), self)
+
+    def save(self, path: StrPath) -> None:
+        """Write the model, with its label, as one JSON file."""
+        check_writable(Path(path))
+        write_text(Path(path), storage.dumps(self._fitted, self._label, self._notes))
+
+    def __repr__(self) -> str:
+        return f"<Model {self._label.id}: {self._label.guarantee}>"
+
+
+def load_model(path: StrPath) -> Model:
+    """Open a saved model. The file is data, and no code in it is run."""
+    return Model(*storage.load(Path(path)))
+
+
+def checked_rows(rows: object, columns: int) -> int:
+    return checked_count("rows", rows, least=0, most=MAX_CELLS_OUT // columns)
+
+
+class Release:
+    """A synthetic table and its privacy label. All of it may be published."""
+
+    def __init__(self, table: pa.Table, model: Model) -> None:
+        self._table, self._model = table, model
+
+    @property
+    def label(self) -> Label:
+        return self._model.label
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @property
+    def notes(self) -> list[str]:
+        """Cautions on accuracy, drawn from noisy values."""
+        return list(self._model._notes)
+
+    def to_arrow(self) -> pa.Table:
+        return self._table
+
+    def to_pandas(self) -> Any:
+        pandas = _optional("pandas")
+        # From the schema, so that a column's type does not hang on whether a null was drawn.
+        nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
+        columns = self._model._fitted.schema.columns
+        return pandas.DataFrame(
+            {
+                name: self._table[name].to_pandas(
+                    date_as_object=False, types_mapper=nullable.get if column.nullable else None
+                )
+                for name, column in columns.items()
+            }
+        )
+
+    def to_polars(self) -> Any:
+        return _optional("polars").from_arrow(self._table)
+
+    def write(self, path: StrPath) -> None:
+        """Write CSV, TSV or Parquet, by the path's ending, and the label as PATH.label.json."""
+        write_release(Path(path), self._table, self._model._fitted.schema, self._model._label)
+
+    def summary(self) -> str:
+        """What was made and what it cost, in plain words."""
+        label = self._model._label
+        pairs = [
+            step["columns"]
+            for step in label.steps
+            if len(step["columns"]) > 1 and step["mechanism"] != "exponential"
+        ]
+        kept = list(dict.fromkeys(" x ".join(columns) for columns in pairs))
+        rules = len(self._model._fitted.schema.rules)
+        lines = [
+            f"Synthetic table: {len(self):,} rows, {self._table.num_columns} columns.",
+            f"Guarantee: {label.guarantee}.",
+        ]
+        if kept:
+            more = f", and {len(kept) - 3} more" if len(kept) > 3 else ""
+            lines.append(f"Relationships measured: {', '.join(kept[:3])}{more}.")
+        if rules:
+            lines.append(f"Every row obeys the schema's {rules} rule{'s' * (rules > 1)}.")
+        return "\n".join([*lines, *self._model._notes])
+
+    def __len__(self) -> int:
+        return int(self._table.num_rows)
+
+    def __repr__(self) -> str:
+        return f"<Release {self._model._label.id}: {len(self):,} rows>"
+
+
+def _optional(package: str) -> Any:
+    try:
+        return import_module(package)
+    except ImportError:
+        raise TierceError(f"This needs {package}. Install it: pip install {package}") from None

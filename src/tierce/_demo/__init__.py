@@ -1,0 +1,1 @@
+"""`tierce demo`: the main job, on people who do not exist."""

@@ -1,0 +1,5 @@
+K = {}
+
+
+def k(name, default):
+    return K.get(name, default)

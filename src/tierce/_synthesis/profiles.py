@@ -1,0 +1,138 @@
+"""The first stage: each column's own distribution, on a fine grid."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from tierce._core.kernel import Kernel
+from tierce._plan.histogram import Axis, Histogram
+from tierce._rules.rulebook import Rulebook
+from tierce._schema.columns import Column, Ordered, code_count
+from tierce._synthesis import grids
+from tierce._synthesis.denoise import denoise_ordered, denoise_unordered
+from tierce._synthesis.inference import Floats
+from tierce._synthesis.knobs import k
+from tierce._synthesis.shares import split
+
+_MAX_ZOOMS = 4
+
+
+@dataclass
+class Profile:
+    """Cell i is the codes from `starts[i]` up to the next start. Missing is the last cell."""
+
+    name: str
+    column: Column
+    starts: grids.Starts
+    noisy: Floats
+    noise: Floats  # the variance of each noisy count
+    counts: Floats  # denoised
+    spread: Floats  # the variance of each denoised count
+
+    @property
+    def value_cells(self) -> slice:
+        return slice(len(self.starts) - self.column.nullable)
+
+    @property
+    def widths(self) -> grids.Starts:
+        return np.diff(self.starts, append=code_count(self.column))
+
+    @property
+    def uncertainty(self) -> Floats:
+        """The denoiser's variance, kept from claiming too much where its prior did the work."""
+        return np.maximum(self.spread, self.noise / 10)
+
+    def scale_to(self, rows: float) -> None:
+        """Make the counts add up, moving each as far as it is in doubt."""
+        doubt = self.spread + 1e-9
+        counts = np.maximum(
+            self.counts + (rows - self.counts.sum()) * doubt / doubt.sum(), self.counts / 10
+        )
+        self.counts = counts * (rows / counts.sum())
+
+
+def measure_profiles(
+    kernel: Kernel, rulebook: Rulebook, rows: float, share: Fraction, weights: list[float]
+) -> list[Profile]:
+    """A rough look at every column, then a closer one where the rows turn out to be."""
+    columns = kernel.schema.columns
+    rough = share * Fraction(k("rough", 45), 100)
+    sigma = kernel.variance(share / len(columns)) ** 0.5
+    cells = int(np.clip(k("cells1", 1) * rows / sigma, 16, 128))
+    starts = [
+        grids.first_grid(column, rulebook.cuts(name), cells)
+        if isinstance(column, Ordered)
+        else np.arange(column.size)
+        for name, column in columns.items()
+    ]
+    needs = [w * min(len(grid), 32) ** 0.5 for w, grid in zip(weights, starts, strict=True)]
+    profiles = [
+        _measured(kernel, name, grid, part, None)
+        for name, grid, part in zip(columns, starts, split(kernel, rough, needs), strict=True)
+    ]
+    close = share - rough
+    for _ in range(_MAX_ZOOMS):
+        for position, profile in enumerate(profiles):
+            if _is_crowded(profile, rows):
+                part = close / (4 * len(columns))
+                close -= part
+                finer = _finer(profile, max(rows / 32, 4 * kernel.variance(part) ** 0.5))
+                profiles[position] = _measured(kernel, profile.name, finer, part, profile)
+
+    starts = [
+        _finer(profile, max(rows / k("fine", 64), k("finesig", 4) * sigma)) for profile in profiles
+    ]
+    needs = [
+        weight * _cells_in_play(profile, grid, sigma) ** k("needpow", 1)
+        for weight, profile, grid in zip(weights, profiles, starts, strict=True)
+    ]
+    parts = split(kernel, close, needs)
+    return [
+        _measured(kernel, profile.name, grid, part, profile)
+        for profile, grid, part in zip(profiles, starts, parts, strict=True)
+    ]
+
+
+def _is_crowded(profile: Profile, rows: float) -> bool:
+    """Whether loose bounds left much of the column in one wide cell."""
+    heavy = profile.counts > np.maximum(rows / 3, 8 * np.sqrt(profile.noise))
+    return bool((heavy & (profile.widths > 16)).any())
+
+
+def _finer(profile: Profile, target: float) -> grids.Starts:
+    starts = profile.starts[profile.value_cells]
+    if not isinstance(profile.column, Ordered):
+        return starts
+    return grids.refined(profile.column, starts, profile.counts[profile.value_cells], target)
+
+
+def _cells_in_play(profile: Profile, finer: grids.Starts, sigma: float) -> float:
+    """About how many cells hold enough rows for less noise to help them."""
+    parents = np.searchsorted(profile.starts, finer, side="right") - 1
+    children = np.maximum(np.bincount(parents, minlength=len(profile.starts)) / 2, 1)
+    return float(np.minimum(children, profile.counts / sigma).sum()) + 0.1
+
+
+def _measured(
+    kernel: Kernel, name: str, starts: grids.Starts, share: Fraction, earlier: Profile | None
+) -> Profile:
+    column = kernel.schema.columns[name]
+    if column.nullable:
+        starts = np.append(starts, column.size)
+    answer = kernel.measure(Histogram((Axis(name, starts),)), share, "one column's distribution")
+    noisy, noise = answer.values, np.full(len(starts), max(answer.variance, 1e-4))
+    if earlier is not None:
+        # Least squares: each earlier cell is a second look at the sum of the cells inside it.
+        parents = np.searchsorted(earlier.starts, starts, side="right") - 1
+        gain = noise / (np.bincount(parents, noise) + earlier.noise)[parents]
+        noisy = noisy + gain * (earlier.noisy - np.bincount(parents, noisy))[parents]
+        noise = noise * (1 - gain)
+    profile = Profile(name, column, starts, noisy, noise, *denoise_unordered(noisy, noise))
+    if isinstance(column, Ordered) and column.size > 4:
+        cells = profile.value_cells
+        profile.counts[cells], profile.spread[cells] = denoise_ordered(
+            noisy[cells], noise[cells], profile.widths[cells].astype(float)
+        )
+    profile.counts += 1e-6
+    return profile
