@@ -41,8 +41,6 @@ if not TYPE_CHECKING:
             return getattr(import_module(f"tierce._api.{_HOMES[name]}"), name)
         if name in ("accounting", "mechanisms"):
             return import_module(f"tierce.{name}")
-        if name == "__version__":
-            return import_module("importlib.metadata").version("tierce")
         raise AttributeError(f"module 'tierce' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -57,7 +57,7 @@ class Run:
     answers: list[Any] = field(default_factory=list)
     seeds: list[int] = field(default_factory=list)
     output: Any = None
-    error: str | None = None
+    error: Exception | None = None
     log: str = ""
 
 
@@ -91,11 +91,14 @@ def replay(
         if distance > call.sensitivity:
             raise PrivacyFaultError(f"The inputs of call {number} exceed its sensitivity: {call}.")
         tightness = max(tightness, distance / call.sensitivity)
-    for what in ("error", "log", "output"):
+    if repr(first.error) != repr(second.error):
+        raise PrivacyFaultError(f"Failure depends on the data: {first.error or second.error!r}.")
+    for what in ("log", "output"):
         if not _same(getattr(first, what), getattr(second, what)):
             raise PrivacyFaultError(f"The {what} depends on the data.")
-    if first.error is None:
-        _check_cost(first.calls, claim(first.output))
+    if first.error:
+        raise first.error  # a job that fails on both tables has shown nothing
+    _check_cost(first.calls, claim(first.output))
     return Replay(first, tightness)
 
 
@@ -133,7 +136,7 @@ def _run(job: Callable[[Table], Any], table: Table, forced: Run | None) -> Run:
         except _Diverged as divergence:
             raise PrivacyFaultError(*divergence.args) from None
         except Exception as error:
-            run.error = repr(error)
+            run.error = error
     run.log = log.getvalue()
     return run
 

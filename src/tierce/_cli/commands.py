@@ -32,7 +32,9 @@ LabelAsJson = Annotated[bool, Option("--json", help="Print the privacy label.")]
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(tierce.__version__)
+        from importlib.metadata import version
+
+        print(version("tierce"))
         raise typer.Exit
 
 

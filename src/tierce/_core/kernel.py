@@ -27,10 +27,11 @@ from tierce._core.label import Label, Step, make_label
 from tierce._core.ledger import Ledger, Neighbours, Terms
 from tierce._core.noise import entropy, primitives
 from tierce._plan.histogram import Histogram
-from tierce._schema.schema import Schema
+from tierce._schema.schema import Schema, fold
 from tierce.errors import InputError
 
 NEIGHBOURS: Neighbours = "add-remove"
+_LEAST_VARIANCE = 1e-12  # so that callers can divide by it
 _MAX_KEPT_CELLS = 1 << 24
 _MAX_ESTIMATE = 1 << 36  # times the most cells in a histogram, a distance still fits in 64 bits
 
@@ -70,7 +71,7 @@ class Kernel:
         """Charge for a job of about so many measurements. A one-off release has no account."""
         self.schema: Schema = engine.schema
         self._rows_per_unit = require_declared(self.schema)
-        self._price = price(budget, account and account.terms.cap, measurements)
+        self._price = price(budget, account.terms.cap if account else None, measurements)
         self._measure = account.terms.cap.measure if account else budget.measure
         self._job = job
         self.id = f"{entropy.public_seed():032x}"[:16]
@@ -97,7 +98,7 @@ class Kernel:
         amount = share * self._price.allowance.amount
         if self.is_pure:
             rate = 1 / float(primitives.laplace_scale(self._rows_per_unit, amount))
-            return 2 * math.exp(-rate) / math.expm1(-rate) ** 2
+            return max(2 * math.exp(-rate) / math.expm1(-rate) ** 2, _LEAST_VARIANCE)
         # The discrete Gaussian's variance is at most this, and all but equal to it from 1 up.
         return float(primitives.gaussian_variance(self._rows_per_unit**2, amount))
 
@@ -192,7 +193,7 @@ def public_generator() -> np.random.Generator:
 
 
 def unit_column(schema: Schema) -> str | None:
-    return schema.unit.column if schema.unit else None
+    return fold(schema.unit.column) if schema.unit else None
 
 
 def require_declared(schema: Schema) -> int:

@@ -37,6 +37,12 @@ _LAYOUT = [
         for action in ("update", "delete")
         for table in ("accounts", "charges")
     ),
+    *(
+        f"""CREATE TRIGGER no_replace_on_{table} BEFORE INSERT ON {table}
+        WHEN EXISTS (SELECT 1 FROM {table} WHERE {key} = NEW.{key})
+        BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"""
+        for table, key in (("accounts", "name"), ("charges", "position"))
+    ),
     f"PRAGMA user_version = {FORMAT}",
 ]
 

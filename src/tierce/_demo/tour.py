@@ -30,7 +30,7 @@ _QUESTIONS = {
 
 
 def run_tour(folder: Path) -> None:
-    source, schema, out = (folder / name for name in ("people.csv", "schema.toml", "synthetic.csv"))
+    source, schema, out = (folder / name for name in ("people.csv", "people.toml", "synthetic.csv"))
     _prepare(folder, schema, [source, schema, out])
     population = make_population(PEOPLE)
     write_text(schema, resources.files(__package__).joinpath("schema.toml").read_text("utf-8"))

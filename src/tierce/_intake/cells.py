@@ -60,7 +60,7 @@ class CellReader:
         return reading
 
     def marks_seen(self, cell: Any) -> tuple[bool, bool]:
-        """Whether a number can only have a decimal comma; whether a point in it may be thousands."""
+        """Whether a number must have a decimal comma; whether its point may mark thousands."""
         if not isinstance(cell, str) or cell.isdigit():
             return False, False
         by_point, by_comma = number_with_mark(cell, "."), number_with_mark(cell, ",")
@@ -86,8 +86,7 @@ class CellReader:
         if isinstance(cell, str):
             number = read_number(cell.strip(), self._schema.decimal_mark)
         elif isinstance(cell, numbers.Real | Decimal):
-            whole = isinstance(cell, numbers.Integral)
-            number = int(cell) if whole else float(cell)
+            number = _plain_number(cell)
         else:
             number = None
         if number is None:
@@ -122,6 +121,12 @@ class CellReader:
         if column.max is not None and value > column.max:
             return column.max, Fit.OUT_OF_BOUNDS
         return value, Fit.GOOD
+
+
+def _plain_number(cell: Any) -> int | float:
+    """A whole number stays exact, even past 2^53."""
+    whole = isinstance(cell, int) or (abs(float(cell)) < 1e30 and cell == int(cell))
+    return int(cell) if whole else float(cell)
 
 
 def _text(cell: Any) -> str:

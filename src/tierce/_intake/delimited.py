@@ -58,21 +58,20 @@ def _batches(lines: Iterator[str], schema: Schema, path: Path) -> Iterator[RawBa
         batch_rows = max(BATCH_CELLS // width, 1)
         line = skipped + reader.line_num + 1
         for row in reader:
-            # A lone "" is how a table of one column writes a missing value.
-            if any(row) or (width == len(row) == 1):
-                if len(row) != width and (len(row) < named or any(row[width:])):
-                    if not "".join(row).strip():
-                        continue
-                    raise InputError(
-                        f"Line {line} of {path} has {len(row)} cells, but the header has {named}. "
-                        "Mend or remove the line. A cell that holds the separator needs quotes."
-                    )
-                rows.append(row)
-                places.append(line)
-                if len(rows) == batch_rows:
-                    yield _batch(rows, places, positions)
-                    rows, places = [], []
-            line = skipped + reader.line_num + 1
+            place, line = line, skipped + reader.line_num + 1
+            # Empty rows are skipped, but a lone "" is how one column writes a missing value.
+            if not (row and (row[0].strip() or "".join(row).strip() or width == len(row) == 1)):
+                continue
+            if len(row) != width and (len(row) < named or any(row[width:])):
+                raise InputError(
+                    f"Line {place} of {path} has {len(row)} cells, but the header has {named}. "
+                    "Mend or remove the line. A cell that holds the separator needs quotes."
+                )
+            rows.append(row)
+            places.append(place)
+            if len(rows) == batch_rows:
+                yield _batch(rows, places, positions)
+                rows, places = [], []
     except csv.Error as error:
         raise InputError(
             f"The row that starts on line {line} of {path} is not well-formed CSV ({error}). "

@@ -40,7 +40,7 @@ _DATE_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]+)|[^-/., ]", re.ASCII)
 
 
 def read_number(text: str, mark: str | None) -> int | float | None:
-    """With no decimal mark declared, a point is one, and a comma is one if it can be nothing else."""
+    """With no decimal mark declared, a point is one, as is a comma that can be nothing else."""
     if mark is not None:
         return number_with_mark(text, mark)
     by_point = number_with_mark(text, ".")

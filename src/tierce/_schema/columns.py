@@ -114,11 +114,15 @@ class _Ordered(_Column):
     def size(self) -> int:
         return self.last - self.first + 1
 
+    def _check_digits(self) -> None:
+        """Whole numbers are exact at any size."""
+
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
         if self.declared:
             if self.min > self.max:
                 raise ValueError(f"min ({self.min}) is above max ({self.max})")
+            self._check_digits()
             if self.size < 1:
                 raise ValueError("no value with these decimals lies between min and max")
             if self.size > 2**62 + 1:
@@ -155,11 +159,9 @@ class Number(_Ordered):
         largest = max(abs(self.min or 0), abs(self.max or 0))
         return min(_FLOAT_DIGITS - math.ceil(math.log10(largest or 1)), 22)
 
-    @model_validator(mode="after")
-    def _check_digits(self) -> Self:
+    def _check_digits(self) -> None:
         if self.decimals is not None and self.decimals > self._most_places():
             raise ValueError(f"a number holds {_FLOAT_DIGITS} digits: lower decimals or the bounds")
-        return self
 
 
 class Date(_Ordered):

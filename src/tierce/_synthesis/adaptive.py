@@ -11,8 +11,6 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-import numpy as np
-
 from tierce._core.kernel import Kernel, Measurement, public_generator
 from tierce._plan.histogram import Histogram
 from tierce._rules.rulebook import Rulebook
@@ -21,8 +19,8 @@ from tierce._schema.schema import Schema
 from tierce._synthesis.bins import CATEGORY_ALLOWANCE, binned
 from tierce._synthesis.elimination import Graph, Scope
 from tierce._synthesis.fit import JointFit
-from tierce._synthesis.knobs import k
-from tierce._synthesis.menu import Menu
+from tierce._synthesis.inference import sums
+from tierce._synthesis.menu import MAX_MARGINAL_CELLS, Menu
 from tierce._synthesis.model import ColumnModel, FittedModel
 from tierce._synthesis.profiles import Profile, measure_profiles
 from tierce._synthesis.settings import Settings
@@ -65,10 +63,10 @@ def fit_adaptive(
 
     settings = Settings.for_table(kernel, size.rows)
     columns = _columns(kernel, profiles, rulebook, settings, required)
-    variances = [np.bincount(c.bins, p.uncertainty) for c, p in zip(columns, profiles, strict=True)]
+    variances = [sums(c.bins, p.uncertainty) for c, p in zip(columns, profiles, strict=True)]
     fit = JointFit(columns, variances, size.rows)
     notes = _forbid(fit, columns, rulebook, required)
-    menu = Menu(columns, favoured, settings.model_cells, public_generator())
+    menu = Menu(columns, favoured, settings, public_generator())
 
     def measure(scope: Scope, share: Fraction, purpose: str) -> None:
         answer = kernel.measure(menu.plan(scope), share, purpose)
@@ -141,19 +139,26 @@ def _columns(
     sigma = math.sqrt(kernel.variance(Fraction(3, 4 * settings.rounds)))
     involved = {variable for scope in required for variable in scope}
     # Even a rare value of an important column is worth a bin, if it stands clear of the noise.
-    least = [sigma * (1 if v in involved else k("least", 3)) for v in range(len(profiles))]
+    least = [sigma * (1 if v in involved else 3) for v in range(len(profiles))]
     most = [
         settings.bins * (1 if isinstance(profile.column, Ordered) else CATEGORY_ALLOWANCE)
         for profile in profiles
     ]
     columns = list(map(binned, profiles, [rulebook] * len(profiles), most, least))
-    while Graph([column.size for column in columns], required).cells() > MAX_REQUIRED_CELLS / 4:
-        widest = max(involved, key=lambda v: min(most[v], columns[v].size), default=None)
-        if widest is None or min(most[widest], columns[widest].size) <= FEWEST_BINS:
+    while crowded := _too_fine([column.size for column in columns], required):
+        widest = max(crowded, key=lambda v: min(most[v], columns[v].size))
+        if min(most[widest], columns[widest].size) <= FEWEST_BINS:
             break
         most[widest] = max(min(most[widest], columns[widest].size) * 3 // 4, FEWEST_BINS)
         columns[widest] = binned(profiles[widest], rulebook, most[widest], least[widest])
     return columns
+
+
+def _too_fine(sizes: list[int], required: list[Scope]) -> set[int]:
+    if Graph(sizes, required).cells() > MAX_REQUIRED_CELLS / 4:
+        return {variable for scope in required for variable in scope}
+    large = (s for s in required if math.prod(sizes[v] for v in s) > MAX_MARGINAL_CELLS)
+    return {variable for scope in large for variable in scope}
 
 
 def _forbid(
@@ -161,7 +166,7 @@ def _forbid(
 ) -> list[str]:
     """Give no probability to the cells that rules forbid. Repair sees to the rest, row by row."""
     variables = {column.name: variable for variable, column in enumerate(columns)}
-    scopes, unmodelled = list(required), set()
+    scopes, unmodelled = list(required), set[str]()
     for clause in sorted(rulebook.clauses, key=lambda clause: len(clause.columns)):
         scope = tuple(sorted(variables[name] for name in clause.columns))
         axes = [columns[variable].axis for variable in scope]

@@ -15,7 +15,7 @@ CATEGORY_ALLOWANCE = 4
 
 
 def binned(profile: Profile, rulebook: Rulebook, most: int, least: float) -> ColumnModel:
-    """About `most` bins of at least `least` rows. Missing, and what rules tell apart, stay apart."""
+    """About `most` bins of at least `least` rows. Missing and the rules' cuts are kept."""
     counts = profile.counts[profile.value_cells]
     if isinstance(profile.column, Ordered):
         walls = np.isin(profile.starts[profile.value_cells], rulebook.cuts(profile.name))

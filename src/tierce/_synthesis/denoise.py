@@ -8,7 +8,6 @@ empty stretches go to zero, smooth ones are smoothed, and spikes and large count
 import numpy as np
 
 from tierce._synthesis.inference import Floats
-from tierce._synthesis.knobs import k
 
 _LEVEL_STEP = 0.1
 _MAX_LEVELS = 200
@@ -24,14 +23,15 @@ def denoise_unordered(counts: Floats, variances: Floats) -> tuple[Floats, Floats
     levels, step = _levels(min(_LEAST_COUNT, sigma), max(counts.max(), sigma))
     noisy, spread = rounded[:, None] * sigma / 16, (step * levels) ** 2
     likelihood = _density(noisy, levels, spread + sigma**2) + 1e-300
-    # Two cells' worth of a broad prior keeps a short list from being taken at its word.
-    broad = np.minimum(levels / sigma, 1) ** k("broad", 0.3)
-    broad *= k("pseudo", 4) / broad.sum()
+    # A few cells' worth of a broad prior keeps a short list from being taken at its word.
+    broad = np.minimum(levels / sigma, 1) ** 0.3
+    broad *= 4 / broad.sum()
     prior = broad
-    for _ in range(40):
-        posterior = likelihood * prior
-        posterior /= posterior.sum(axis=1, keepdims=True)
-        prior = broad + (posterior * repeats[:, None]).sum(axis=0)
+    # The more cells, the more sharply the prior can be learnt, and the more steps that takes.
+    for _ in range(min(40 + len(counts), 2000)):
+        prior = broad + prior * ((repeats / (likelihood @ prior)) @ likelihood)
+    posterior = likelihood * prior
+    posterior /= posterior.sum(axis=1, keepdims=True)
     means, spreads = _moments(posterior, noisy, sigma**2, levels, spread)
     return means[which], spreads[which]
 
@@ -48,7 +48,7 @@ def denoise_ordered(counts: Floats, variances: Floats, widths: Floats) -> tuple[
     spreads = smooth + np.concatenate(
         [
             (step / 2 * smooth) ** 2,
-            (k("loose", 0.35) * smooth) ** 2,
+            (0.35 * smooth) ** 2,
             (0.1 * smooth) ** 2 - 0.9 * smooth,
             (step / 2 * smooth) ** 2 + (0.5 * spikes) ** 2,
         ]

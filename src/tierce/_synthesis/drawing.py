@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from tierce._compiled import compiled
 from tierce._plan.counting import Cells
 from tierce._synthesis.inference import Floats, Indexes, Network
-from tierce._synthesis.knobs import k
 
 _PRESSURE = 8.0
 _MAX_SINGLES = 24
@@ -72,10 +71,10 @@ def draw_balanced(
         for a in range(b)
         if min(sizes[a], sizes[b]) > 1 and sizes[a] * sizes[b] <= rows / 4
     ]
-    kept = k("pairs", _MAX_PAIRS) * _ROWS_WITH_ALL_PAIRS // max(rows, _ROWS_WITH_ALL_PAIRS)
-    if k("shuffle", 1):
-        pairs = [pairs[i] for i in generator.permutation(len(pairs))]
-    groupings, cells, end = [], [], 0
+    kept = _MAX_PAIRS * _ROWS_WITH_ALL_PAIRS // max(rows, _ROWS_WITH_ALL_PAIRS)
+    pairs = [pairs[i] for i in generator.permutation(len(pairs))]
+    groupings: list[tuple[int, ...]] = []
+    cells, end = [], 0
     for a, b in itertools.chain([(none, none)], ((a, none) for a in range(none)), pairs[:kept]):
         if end + sizes[a] * sizes[b] * odds.size <= _MAX_TALLY_CELLS or not groupings:
             groupings.append((a, b, sizes[b] * odds.size, odds.size, end))
@@ -87,12 +86,11 @@ def draw_balanced(
     context = np.zeros((rows, none + 1), np.int32)
     for position, (values, _) in enumerate(others):
         context[:, position] = values
-    out = np.zeros(rows, np.int32)
+    out, (chances, pressure) = np.zeros(rows, np.int32), np.empty((2, odds.size), np.float32)
     _balance(
         odds.memory, odds.first, odds.second, odds.lowest, odds.width, generator.random(rows),
         context, np.array(groupings), weights.astype(np.float32), np.zeros(end, np.float32),
-        np.empty(len(groupings), np.int64), np.empty(odds.size), *np.empty((2, odds.size), np.float32),
-        out,
+        np.empty(len(groupings), np.int64), np.empty(odds.size), chances, pressure, out,
     )  # fmt: skip
     return out
 

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tierce._synthesis.elimination import Graph, Scope
-from tierce._synthesis.inference import Floats, Indexes, Network
-from tierce._synthesis.knobs import k
+from tierce._synthesis.inference import Floats, Indexes, Network, sums
 from tierce._synthesis.lbfgs import minimise
 from tierce._synthesis.model import ColumnModel, Factor
 
@@ -25,7 +24,7 @@ _HIGHER_PRECISION = 1.0
 _STEP_PRECISION = 3.0
 _PRECISION_KEPT_IF_SMOOTHED = 0.3
 # Closer fits than this share of a count's own sampling variance cost time and gain nothing.
-_VARIANCE_PER_ROW = 0.02
+_VARIANCE_PER_ROW = 0.05
 
 
 @dataclass
@@ -51,7 +50,7 @@ class JointFit:
         self._rules: list[Factor] = []
         self._terms: dict[Scope, _Term] = {}
         for variable, (column, variance) in enumerate(zip(columns, variances, strict=True)):
-            counts = np.bincount(column.bins, column.weights)
+            counts = column.masses
             self._terms[variable,] = self._term((variable,), counts, variance, np.log(counts))
         self.network = Network(self.sizes, self._scopes())
 
@@ -133,10 +132,7 @@ class _Problem:
         self._ends = np.cumsum([term.noisy.size for term in terms])
         self._noisy = np.concatenate([term.noisy for term in terms])
         self.variance = np.concatenate([term.variance for term in terms])
-        self.variance += (
-            k("vrow", _VARIANCE_PER_ROW) * np.maximum(self._noisy, 1)
-            + (k("vrel", 0) * self._noisy) ** 2
-        )
+        self.variance += _VARIANCE_PER_ROW * np.maximum(self._noisy, 1)
         self.centre = np.concatenate([term.centre for term in terms])
         self.potentials = np.concatenate([term.potentials for term in terms])
         self._precision = np.concatenate([term.precision * term.stiffness for term in terms])
@@ -166,7 +162,8 @@ class _Problem:
         """The gradient of the prior's part of the loss."""
         offsets = potentials - self.centre
         rises = offsets[self._steps[0]] - offsets[self._steps[1]]
-        return self._precision * offsets + self._at_steps(self._step_precision * rises, -1)
+        pull: Floats = self._precision * offsets + self._at_steps(self._step_precision * rises, -1)
+        return pull
 
     def solve(self, steps: int) -> Floats:
         likely = np.maximum(self.counts(self.potentials), self._noisy - np.sqrt(self.variance))
@@ -183,10 +180,11 @@ class _Problem:
             value = (surprise * errors).sum() + (pull * (potentials - self.centre)).sum()
             return float(value) / 2, gradient * scale
 
-        return minimise(loss, self.potentials / scale, steps) * scale
+        solution: Floats = minimise(loss, self.potentials / scale, steps) * scale
+        return solution
 
     def _at_steps(self, values: Floats, sign: int) -> Floats:
-        first, second = (np.bincount(cells, values, len(self.centre)) for cells in self._steps)
+        first, second = (sums(cells, values, len(self.centre)) for cells in self._steps)
         return first + sign * second
 
 

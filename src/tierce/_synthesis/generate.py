@@ -85,7 +85,7 @@ class _FineCells:
         self._starts, self._widths = column.starts[order], column.widths[order]
         bins, self._counts = column.bins[order], np.bincount(column.bins)
         self._firsts = np.cumsum(self._counts) - self._counts
-        self._shares = column.weights[order] / np.bincount(column.bins, column.weights)[bins]
+        self._shares = column.weights[order] / column.masses[bins]
         self._ends = np.cumsum(self._shares)  # bin b covers b to b + 1
         self._off_centre = self._ends - self._shares / 2 - (bins + 0.5)
 
@@ -115,7 +115,7 @@ def _slopes(model: FittedModel, variable: int, bins: Cells) -> Floats:
     column, own = model.columns[variable], bins[variable]
     if column.bins_in_order < 3 or not len(own):
         return np.zeros(len(own))
-    masses = np.bincount(column.bins, column.weights)
+    masses = column.masses
     centres = np.cumsum(masses) - masses / 2
     on_scale = np.arange(column.bins_in_order)
     below, above = np.arange(column.size), np.arange(column.size)

@@ -1,10 +1,9 @@
-"""Grids over an ordered column's codes: a first one from public facts, then finer where rows are."""
+"""Grids over an ordered column's codes: first from public facts, then finer where rows are."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tierce._schema.columns import Ordered
-from tierce._synthesis.knobs import k
 
 Starts = NDArray[np.int64]
 
@@ -18,7 +17,7 @@ def first_grid(column: Ordered, cuts: list[int], cells: int) -> Starts:
     if column.size <= cells:
         return np.arange(column.size)
     ticks = {column.first + 1, column.last, *(column.first + cut for cut in cuts)}
-    ticks.update(_round_ticks(column, column.first, column.last + 1, max(cells // k("lin", 6), 4)))
+    ticks.update(_round_ticks(column, column.first, column.last + 1, max(cells // 6, 4)))
     if column.type in ("integer", "number"):
         largest = max(-column.first, column.last)
         for size in _ROUND:
@@ -37,8 +36,7 @@ def refined(column: Ordered, starts: Starts, counts: NDArray[np.float64], target
         if high - low > 1 and count > target / 2:
             inner = [low, *_round_ticks(column, low, high, round(count / target))]
             ticks.update(inner)
-            if k("heap", 1):
-                ticks.update(tick + 1 for tick in inner)
+            ticks.update(tick + 1 for tick in inner)
     return _as_starts(column, ticks)
 
 

@@ -19,6 +19,10 @@ Floats = NDArray[np.float64]
 Indexes = NDArray[np.int64]
 
 
+def sums(groups: NDArray[np.integer], values: Floats, length: int = 0) -> Floats:
+    return np.bincount(groups, values, length).astype(np.float64, copy=False)
+
+
 @dataclass(frozen=True)
 class Table:
     """A row-major table in the network's memory, with the first variable summed out last in it."""

@@ -12,12 +12,12 @@ from tierce._plan.histogram import Histogram
 from tierce._synthesis.drawing import draw_independently
 from tierce._synthesis.elimination import Graph, Scope
 from tierce._synthesis.fit import JointFit
-from tierce._synthesis.knobs import k
 from tierce._synthesis.model import ColumnModel
+from tierce._synthesis.settings import Settings
 
 _MAX_PAIRS = 5000
-_MAX_TRIPLES = 1000
-_MAX_MARGINAL_CELLS = 50_000
+_MAX_TRIPLES = 500
+MAX_MARGINAL_CELLS = 20_000
 _PLAIN_WEIGHT, _IMPORTANT_WEIGHT = 2, 3
 
 
@@ -32,15 +32,16 @@ class Menu:
         self,
         columns: list[ColumnModel],
         important: set[int],
-        model_cells: float,
+        settings: Settings,
         generator: np.random.Generator,
     ) -> None:
         self._columns, self._important = columns, important
-        self._model_cells, self._generator = model_cells, generator
+        self._settings, self._generator = settings, generator
         self._varying = [variable for variable, column in enumerate(columns) if column.size > 1]
         self._entries: dict[Scope, _Entry] = {}
         self._plans: dict[Scope, Histogram] = {}
-        self._too_large: set[Scope] = set()
+        self._model_cells_with: dict[Scope, float] = {}  # as last worked out; it seldom falls
+        self._first_cells = 0.0
         self._round = 0
 
     def plan(self, scope: Scope) -> Histogram:
@@ -53,17 +54,25 @@ class Menu:
         self._round += 1
         graph = fit.graph()
         # Past this size, noise would swamp all but the few cells that smaller marginals show.
-        most = min(max(k("maxcells", 8) * fit.rows / sigma, 16), _MAX_MARGINAL_CELLS)
-        scopes = [(variable,) for variable in range(len(self._columns))]
+        most = min(max(8 * fit.rows / sigma, 16), MAX_MARGINAL_CELLS)
+        self._first_cells = self._first_cells or graph.cells()
+        # Room comes gradually, so that early choices cannot use it all up.
+        room = self._first_cells + self._settings.model_cells * self._round / self._settings.rounds
+        scopes: list[Scope] = [(variable,) for variable in range(len(self._columns))]
         for wanted, limit in (
             (self._pairs(), _MAX_PAIRS),
-            (self._triples(graph), k("triples", _MAX_TRIPLES)),
+            (self._triples(graph), _MAX_TRIPLES),
         ):
-            small = [s for s in wanted if math.prod(fit.sizes[v] for v in s) <= most]
-            scopes += self._affordable(self._at_most(small, limit), graph)
+            small = [
+                s
+                for s in wanted
+                if self._model_cells_with.get(s, 0) <= room
+                and math.prod(fit.sizes[v] for v in s) <= most
+            ]
+            scopes += self._affordable(self._at_most(small, limit), graph, room)
 
         # A measurement mostly moves its own columns' marginals; the rest are redone now and then.
-        oldest = self._round - k("stale", 1) * max(len(self._columns) // 3, 1)
+        oldest = self._round - max(len(self._columns) // 3, 1)
         stale = [
             scope
             for scope in scopes
@@ -71,7 +80,7 @@ class Menu:
             or entry.round <= oldest
             or not set(changed).isdisjoint(scope)
         ]
-        sample = int(np.clip(k("S", 20) * fit.rows / sigma, 5_000, k("Smax", 100_000)))
+        sample = int(np.clip(16 * fit.rows / sigma, 5_000, 50_000))
         drawn = draw_independently(fit.network, sample, self._generator)
         for scope in stale:
             self._entries[scope] = _Entry(
@@ -85,8 +94,8 @@ class Menu:
         it would add. The fit shrinks a near-empty cell's noise, so such a cell is charged less."""
         plan, sample = self.plan(scope), drawn.shape[1]
         expected = count([drawn[v] for v in scope], plan.shape, sample) * (rows / sample)
-        noise = k("pen", 0.53) * np.minimum(expected + k("pen0", 0.25) * sigma, sigma).sum()
-        noise += k("pen2", 0) * np.sqrt(expected * rows / sample).sum()
+        blur = np.sqrt(sigma**2 + expected * rows / sample)  # with the sample's own error
+        noise = self._settings.noise_kept * np.minimum(expected + sigma / 4, blur).sum()
         weight = _PLAIN_WEIGHT if self._important.isdisjoint(scope) else _IMPORTANT_WEIGHT
         return Candidate(plan, (expected + 0.5).astype(np.int64), weight, round(weight * noise))
 
@@ -100,21 +109,18 @@ class Menu:
         return sorted({tuple(sorted(triple)) for triple in triples})
 
     def _at_most(self, scopes: list[Scope], limit: int) -> list[Scope]:
-        scopes = [scope for scope in scopes if scope not in self._too_large]
         if len(scopes) <= limit:
             return scopes
         # Most of the last menu stays, since its counts are already worked out.
         luck = self._generator.random(len(scopes)) - [0.8 * (s in self._entries) for s in scopes]
         return [scopes[index] for index in np.sort(np.argpartition(luck, limit)[:limit])]
 
-    def _affordable(self, scopes: list[Scope], graph: Graph) -> list[Scope]:
-        room = max(self._model_cells, graph.cells())
+    def _affordable(self, scopes: list[Scope], graph: Graph, room: float) -> list[Scope]:
         links = graph.links.tolist()
-        fits: dict[tuple[tuple[int, int], ...], bool] = {(): True}
+        cells: dict[tuple[tuple[int, int], ...], float] = {(): 0}
         for scope in scopes:
             new = tuple((a, b) for a, b in itertools.combinations(scope, 2) if not links[a][b])
-            if new not in fits:
-                fits[new] = graph.cells(scope) <= room
-            if not fits[new]:
-                self._too_large.add(scope)
-        return [scope for scope in scopes if scope not in self._too_large]
+            if new not in cells:
+                cells[new] = graph.cells(scope)
+            self._model_cells_with[scope] = cells[new]
+        return [scope for scope in scopes if self._model_cells_with[scope] <= room]

@@ -9,7 +9,7 @@ from tierce._plan.histogram import Axis
 from tierce._schema.columns import Column, Ordered, code_count
 from tierce._schema.schema import Schema
 from tierce._synthesis.elimination import Scope
-from tierce._synthesis.inference import Floats, Indexes
+from tierce._synthesis.inference import Floats, Indexes, sums
 
 MAX_MODEL_CELLS = 8_000_000
 
@@ -27,6 +27,10 @@ class ColumnModel:
     @cached_property
     def size(self) -> int:
         return int(self.bins.max()) + 1
+
+    @cached_property
+    def masses(self) -> Floats:
+        return sums(self.bins, self.weights)
 
     @property
     def bins_in_order(self) -> int:

@@ -12,10 +12,11 @@ from tierce._schema.columns import Column, Ordered, code_count
 from tierce._synthesis import grids
 from tierce._synthesis.denoise import denoise_ordered, denoise_unordered
 from tierce._synthesis.inference import Floats
-from tierce._synthesis.knobs import k
 from tierce._synthesis.shares import split
 
+_ROUGH_SHARE = Fraction(9, 20)
 _MAX_ZOOMS = 4
+_FINE_CELLS = 64
 
 
 @dataclass
@@ -57,9 +58,9 @@ def measure_profiles(
 ) -> list[Profile]:
     """A rough look at every column, then a closer one where the rows turn out to be."""
     columns = kernel.schema.columns
-    rough = share * Fraction(k("rough", 45), 100)
+    rough = share * _ROUGH_SHARE
     sigma = kernel.variance(share / len(columns)) ** 0.5
-    cells = int(np.clip(k("cells1", 1) * rows / sigma, 16, 128))
+    cells = int(np.clip(1.5 * rows / sigma, 16, 128))
     starts = [
         grids.first_grid(column, rulebook.cuts(name), cells)
         if isinstance(column, Ordered)
@@ -80,11 +81,9 @@ def measure_profiles(
                 finer = _finer(profile, max(rows / 32, 4 * kernel.variance(part) ** 0.5))
                 profiles[position] = _measured(kernel, profile.name, finer, part, profile)
 
-    starts = [
-        _finer(profile, max(rows / k("fine", 64), k("finesig", 4) * sigma)) for profile in profiles
-    ]
+    starts = [_finer(profile, max(rows / _FINE_CELLS, 5 * sigma)) for profile in profiles]
     needs = [
-        weight * _cells_in_play(profile, grid, sigma) ** k("needpow", 1)
+        weight * _cells_in_play(profile, grid, sigma)
         for weight, profile, grid in zip(weights, profiles, starts, strict=True)
     ]
     parts = split(kernel, close, needs)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tierce._core.kernel import Kernel
-from tierce._synthesis.knobs import k
 from tierce._synthesis.shares import fraction
 
 _MAX_ROUNDS = 300
@@ -21,6 +20,7 @@ class Settings:
     model_cells: float
     steps_a_round: int
     final_steps: int
+    noise_kept: float  # the share of a measurement's noise that is left after the fit
     is_swamped: bool
 
     @classmethod
@@ -30,17 +30,19 @@ class Settings:
         # With less noise than this, sampling error is all that is left to fight.
         signal = noisy_rows / max(sigma, 1) / _TYPICAL_SIGNAL
 
+        # Each is its typical value times a power of the signal, within limits.
         def scaled(typical: float, power: float, least: float, most: float) -> float:
             return min(max(typical * math.pow(signal, power), least), most)
 
-        one_way = scaled(k("one", 0.24), k("opow", -0.2), 0.12, 0.7) if columns > 1 else 1
-        rounds = columns * scaled(k("rounds", 2.8), k("rpow", 0.3), 0, 4.5)
+        one_way = scaled(0.24, -0.2, 0.12, 0.7) if columns > 1 else 1
+        rounds = columns * scaled(2.8, 0.4, 0, 4)
         return cls(
             one_way_share=fraction(one_way),
-            bins=round(scaled(k("bins", 15), k("bpow", 0.3), 3, 32)),
+            bins=round(scaled(15, 0.3, 3, 32)),
             rounds=min(math.ceil(rounds), _MAX_ROUNDS),
-            model_cells=scaled(k("limit", 250_000), 0.3, 50_000, 500_000),
-            steps_a_round=k("steps", 10),
-            final_steps=k("fsteps", 360),
+            model_cells=scaled(400_000, 0.3, 50_000, 600_000),
+            steps_a_round=10,
+            final_steps=360,
+            noise_kept=scaled(0.48, 0.17, 0.3, 0.65),
             is_swamped=signal * _TYPICAL_SIGNAL < 30,
         )

@@ -20,7 +20,7 @@ from tierce.errors import InputError
 KIND = "tierce model"
 FORMAT = 1
 _MAX_BYTES = 256 << 20
-_MAX_FACTORS = 2000
+_MAX_FACTORS = 40_000
 
 Index = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -55,7 +55,7 @@ class _Document(Facts):
     facts: dict[str, Any] = Field(alias="schema")
     rows: Index
     columns: list[_Column]
-    factors: list[_Factor] = Field(max_length=_MAX_FACTORS)
+    factors: list[_Factor] = Field(min_length=1, max_length=_MAX_FACTORS)
 
 
 def dumps(model: FittedModel, label: Label, notes: list[str]) -> str:

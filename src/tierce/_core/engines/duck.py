@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import duckdb
@@ -17,7 +18,7 @@ from tierce.errors import TierceError
 
 _BATCH_ROWS = 1 << 20
 # DuckDB would otherwise spill confidential rows into the working folder, and fetch extensions.
-_SETTINGS = {"temp_directory": "", "autoinstall_known_extensions": False}
+_SETTINGS: dict[str, Any] = {"temp_directory": "", "autoinstall_known_extensions": False}
 
 
 class DuckEngine:
@@ -72,7 +73,7 @@ class DuckEngine:
         columns = self.schema.columns.values()
         required = [alias for alias, col in zip(values, columns, strict=True) if not col.nullable]
         # Hashing picks rows evenly, copies included, and the same ones whatever the file's order.
-        return source.query(
+        capped = source.query(
             "source",
             f"""SELECT {listed} FROM (
                 SELECT *, row_number() OVER (PARTITION BY {unit}, {listed}) AS copy FROM source
@@ -81,6 +82,8 @@ class DuckEngine:
                 PARTITION BY {unit} ORDER BY hash(hash({unit}, {listed}, copy)), {listed}
             ) <= {self.schema.rows_per_unit}""",
         )
+        assert capped is not None
+        return capped
 
 
 def _literal_pattern(path: Path) -> str:

@@ -1,5 +1,0 @@
-K = {}
-
-
-def k(name, default):
-    return K.get(name, default)

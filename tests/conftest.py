@@ -1,0 +1,36 @@
+import os
+import random
+import zlib
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+from tierce._core.noise import entropy
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded_entropy(request, monkeypatch):
+    """The test-only seam: every test is repeatable, unless it asks for `system_entropy`."""
+    if "system_entropy" not in request.fixturenames:
+        source = random.Random(zlib.crc32(request.node.name.encode()))
+        monkeypatch.setattr(entropy, "random_bytes", source.randbytes)
+
+
+@pytest.fixture
+def system_entropy():
+    """Leaves the operating system's entropy in place."""
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """A folder with the public benchmark tables in data/ and their schemas in schemas/."""
+    folder = Path(os.environ.get("TIERCE_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data" / "acs20.csv").exists():
+        pytest.skip("the public benchmark tables are absent; set TIERCE_DATA to their folder")
+    return folder
