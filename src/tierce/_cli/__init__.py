@@ -1,5 +1,6 @@
 """The `tierce` command. Heavy libraries are loaded by the command that needs them."""
 
+import gc
 import os
 import sys
 import warnings
@@ -13,6 +14,7 @@ _EXIT_STATUS = {InputError: 2, BudgetError: 3}
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, they only spin
+    gc.set_threshold(200_000)  # imports and CSV rows make many objects, and few cycles
     warnings.simplefilter("always", DataWarning)
     warnings.showwarning = _show_warning
     try:

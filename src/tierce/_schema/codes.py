@@ -62,4 +62,5 @@ def _filled(values: pa.Array | pa.ChunkedArray, missing: int) -> Codes:
 def _shift(numbers: NDArray[Any], places: int) -> NDArray[np.float64]:
     # Dividing by an exact power of ten gives the float nearest the decimal; 0.1 is not exact.
     power = np.float64(10 ** abs(places))
-    return numbers * power if places >= 0 else numbers / power
+    shifted: NDArray[np.float64] = numbers * power if places >= 0 else numbers / power
+    return shifted

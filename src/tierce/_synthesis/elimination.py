@@ -22,6 +22,13 @@ class Graph:
     def order(self) -> list[int]:
         return self._eliminated(self.links.copy())[0]
 
+    def parts(self) -> list[int]:
+        """A number for each variable, the same for those that a chain of links joins."""
+        parts = np.arange(len(self.links))
+        for a, b in np.argwhere(np.triu(self.links)).tolist():
+            parts[parts == parts[b]] = parts[a]
+        return [int(part) for part in parts]
+
     def cells(self, extra: Scope = ()) -> float:
         """The cells that one pass of inference goes through, with one more factor if given."""
         links = self.links.copy()

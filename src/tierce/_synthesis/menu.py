@@ -18,6 +18,7 @@ from tierce._synthesis.settings import Settings
 _MAX_PAIRS = 5000
 _MAX_TRIPLES = 500
 MAX_MARGINAL_CELLS = 20_000
+_CHECK_EFFORT = 2_000_000  # one check of the model's size takes about columns^2
 _PLAIN_WEIGHT, _IMPORTANT_WEIGHT = 2, 3
 
 
@@ -116,11 +117,23 @@ class Menu:
         return [scopes[index] for index in np.sort(np.argpartition(luck, limit)[:limit])]
 
     def _affordable(self, scopes: list[Scope], graph: Graph, room: float) -> list[Scope]:
-        links = graph.links.tolist()
+        links, parts, now = graph.links.tolist(), graph.parts(), graph.cells()
         cells: dict[tuple[tuple[int, int], ...], float] = {(): 0}
-        for scope in scopes:
+        checks = _CHECK_EFFORT // len(self._columns) ** 2 + 1
+        affordable = []
+        for index in self._generator.permutation(len(scopes)).tolist():
+            scope = scopes[index]
             new = tuple((a, b) for a, b in itertools.combinations(scope, 2) if not links[a][b])
-            if new not in cells:
-                cells[new] = graph.cells(scope)
-            self._model_cells_with[scope] = cells[new]
-        return [scope for scope in scopes if self._model_cells_with[scope] <= room]
+            if new and all(parts[a] != parts[b] for a, b in new):
+                # Joining separate parts closes no loop, so it adds one table and no more.
+                total = now + math.prod(self._columns[variable].size for variable in scope)
+            elif new in cells:
+                total = cells[new]
+            elif len(cells) <= checks:
+                total = cells[new] = graph.cells(scope)
+            else:
+                continue  # a wide table has too many loops to try in one round
+            self._model_cells_with[scope] = total
+            if total <= room:
+                affordable.append(scope)
+        return affordable

@@ -41,7 +41,7 @@ class Settings:
             bins=round(scaled(15, 0.3, 3, 32)),
             rounds=min(math.ceil(rounds), _MAX_ROUNDS),
             model_cells=scaled(400_000, 0.3, 50_000, 600_000),
-            steps_a_round=10,
+            steps_a_round=8,
             final_steps=360,
             noise_kept=scaled(0.48, 0.17, 0.3, 0.65),
             is_swamped=signal * _TYPICAL_SIGNAL < 30,
