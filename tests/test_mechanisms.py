@@ -49,6 +49,14 @@ def test_rounding_to_the_grid_stays_within_the_sensitivity(name, size):
     assert replay(job, before, after, lambda _: {"epsilon": 1, "delta": 1e-9}).tightness > 0.4
 
 
+def test_floats_are_taken_by_their_bits_and_not_by_their_decimals():
+    def job(value):
+        return mechanisms.laplace(value, sensitivity=0.1, epsilon=1, grid=0.1)
+
+    result = replay(job, 0.049999999999999996, 0.15, lambda _: {"epsilon": 1, "delta": 0})
+    assert 0 < result.tightness <= 1
+
+
 def test_exponential_takes_real_scores():
     picks = [mechanisms.exponential([0.0, 0.75], sensitivity=0.5, epsilon=2) for _ in range(4000)]
     assert stats.binomtest(sum(picks), 4000, 1 / (1 + math.exp(-1.5))).pvalue > 1e-3

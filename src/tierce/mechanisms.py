@@ -46,10 +46,11 @@ def laplace(
 ) -> Any:
     """Add discrete Laplace noise: epsilon-DP, if neighbours differ by `sensitivity` in L1 norm.
 
-    Values are integers. For others, give a public `grid` to round to, such as 0.01.
+    Values are integers. For others, give a public `grid` to round to, far finer than
+    the sensitivity.
     """
     steps, step, rounded = _on_grid(values, grid)
-    bound = _positive("sensitivity", sensitivity) / step
+    bound = _reach(sensitivity) / step
     # Rounding can part two values by up to one more step.
     l1 = math.ceil(bound) + max(steps.size - 1, 0) * rounded
     return _off_grid(primitives.laplace(steps, l1, checked_amount("epsilon", epsilon)), step)
@@ -75,7 +76,7 @@ def gaussian(
     if budget.measure == "epsilon":
         cost = rho_for_epsilon(budget.amount, budget.delta or REQUEST_DELTA)
     steps, step, rounded = _on_grid(values, grid)
-    bound = _positive("sensitivity", sensitivity) / step
+    bound = _reach(sensitivity) / step
     if rounded:
         bound = (
             Fraction(math.ceil(bound)) if steps.size == 1 else bound + math.isqrt(steps.size) + 1
@@ -213,16 +214,29 @@ def _positive(name: str, value: float) -> Fraction:
     return number
 
 
+def _as_stored(value: Any) -> Fraction | None:
+    """A float's own bits. Its shortest decimal could lie further from a neighbour's."""
+    number = exact(value)
+    if number is not None and isinstance(value, float | np.floating):
+        return Fraction(*value.as_integer_ratio())
+    return number
+
+
+def _reach(sensitivity: float) -> Fraction:
+    """As typed or as stored, whichever is more."""
+    return max(_positive("sensitivity", sensitivity), _as_stored(sensitivity) or Fraction(0))
+
+
 def _steps(name: str, values: Iterable[Any], step: Fraction) -> Iterator[int]:
     """Halves round up, never to even, so that values a whole number of steps apart stay so."""
     for value in values:
-        if (number := exact(value)) is None:
+        if (number := _as_stored(value)) is None:
             raise InputError(f"{name} must be finite numbers.")
         yield math.floor(number / step + Fraction(1, 2))
 
 
 def _fine_steps(name: str, values: Iterable[Any], sensitivity: float) -> Iterator[int]:
-    return _steps(name, values, _positive("sensitivity", sensitivity) / _STEPS_PER_SENSITIVITY)
+    return _steps(name, values, _reach(sensitivity) / _STEPS_PER_SENSITIVITY)
 
 
 def _on_grid(values: ArrayLike, grid: float | None) -> tuple[primitives.Integers, Fraction, bool]:
@@ -238,6 +252,7 @@ def _on_grid(values: ArrayLike, grid: float | None) -> tuple[primitives.Integers
                 )
         return array, Fraction(1), False
     step = _positive("grid", grid)
+    array = np.asarray(values, dtype=object)  # or one float would round the integers beside it
     steps = np.array(list(_steps("values", array.flat, step)), object).reshape(array.shape)
     return steps, step, True
 

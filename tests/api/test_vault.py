@@ -3,10 +3,12 @@ import os
 import stat
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tierce
 from tierce import BudgetError, InputError
+from tierce._core.ledger import Ledger
 
 from support import integer
 
@@ -73,10 +75,11 @@ def test_adding_again_cannot_change_the_terms(vault, change, message):
 
 
 def test_editing_the_stored_schema_cannot_change_the_unit(vault, tmp_path):
-    record = tmp_path / "vault" / "tables" / "t.json"
-    stored = json.loads(record.read_text())
-    del stored["schema"]["unit"]
-    record.write_text(json.dumps(stored))
+    path = tmp_path / "vault" / "tables" / "t.parquet"
+    rows = pq.read_table(path)
+    record = json.loads(rows.schema.metadata[b"tierce"])
+    del record["schema"]["unit"]
+    pq.write_table(rows.replace_schema_metadata({"tierce": json.dumps(record)}), path)
     with pytest.raises(InputError, match="unit of t is fixed"):
         vault.synthesize("t", epsilon=1)
     assert vault.budget("t")["charges"] == []
@@ -111,7 +114,7 @@ def test_what_is_refused_costs_nothing(vault, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             vault.synthesize(name, **options)
-    next((tmp_path / "vault" / "tables").glob("t.*.parquet")).unlink()
+    (tmp_path / "vault" / "tables" / "t.parquet").unlink()
     with pytest.raises(InputError, match="rows of t are missing"):
         vault.synthesize("t", epsilon=1)
     assert vault.budget("t")["charges"] == vault.budget("open")["charges"] == []
@@ -123,6 +126,21 @@ def test_a_refused_table_leaves_no_vault(tmp_path):
             "t", table(), schema={**SCHEMA, "rules": ["x > 9"]}, epsilon=1
         )
     assert not (tmp_path / "v").exists()
+
+
+def test_adding_again_does_not_disturb_a_release_under_way(vault, monkeypatch):
+    def charge_then_replace(*arguments, real=Ledger.charge, **options):
+        real(*arguments, **options)
+        vault.add("t", table(7), schema=BY_PERSON)
+
+    monkeypatch.setattr(Ledger, "charge", charge_then_replace)
+    assert vault.synthesize("t", epsilon=1).to_pandas()["x"].median() == 3
+
+
+def test_a_model_cannot_be_saved_over_the_ledger(vault, tmp_path):
+    with pytest.raises(InputError, match="is not a model"):
+        vault.synthesize("t", epsilon=1).model.save(tmp_path / "vault" / "ledger.sqlite")
+    assert vault.budget("t")["spent"]["epsilon"] == 1
 
 
 def test_what_was_paid_for_is_kept(vault, tmp_path):

@@ -1,15 +1,18 @@
 """The harness passes a sound job, and catches each planted fault."""
 
 import logging
+import os
 import warnings
 from fractions import Fraction
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from tierce import DataWarning
 from tierce._audit.replay import PrivacyFaultError, replay
 from tierce._core.kernel import public_generator
-from tierce._core.noise import primitives
+from tierce._core.noise import primitives, scalar
 
 TABLE = [3, 1, 4, 1, 5]
 NEIGHBOUR = [97, *TABLE]
@@ -114,6 +117,25 @@ def gaussian_noise_called_pure(rows):
     return primitives.gaussian(np.array([len(rows)]), 1, Fraction(1, 1000))
 
 
+def writes_from_native_code(rows):
+    os.write(2, bytes([48 + len(rows)]))
+    return sound(rows)
+
+
+def passes_a_leak_off_as_a_stewards_note(rows):
+    result = sound(rows)
+    warnings.warn(str(rows), DataWarning, stacklevel=1)
+    return result
+
+
+def hides_the_count_in_metadata(rows):
+    return pa.table({"n": noisy([len(rows)])}, metadata={"rows": str(len(rows))})
+
+
+def draws_uncounted_noise(rows):
+    return len(rows) + scalar.laplace(Fraction(1, 1000)) > 0
+
+
 def test_a_sound_job_passes():
     result = replay(sound, TABLE, NEIGHBOUR, lambda _: CLAIM)
     assert (len(result.first.calls), result.tightness) == (2, 1)
@@ -140,6 +162,10 @@ def test_a_sound_job_passes():
         (logs_the_clipping_count, "log depends"),
         (prints_the_row_count, "log depends"),
         (warns_of_an_outlier, "log depends"),
+        (writes_from_native_code, "log depends"),
+        (passes_a_leak_off_as_a_stewards_note, "log depends"),
+        (hides_the_count_in_metadata, "output depends"),
+        (draws_uncounted_noise, "outside the primitives"),
         (retries_on_one_charge, "more than was claimed"),
         (gaussian_noise_called_pure, "more than was claimed"),
     ],

@@ -70,9 +70,12 @@ def saved(tmp_path):
         CLEAN.replace("1999-10-17", "17-10-1999").replace("2014-03-24", "3/24/14"),
         CLEAN.replace("1999-10-17", "17 Oct 1999").replace("2014-03-24", '"March 24, 2014"'),
         CLEAN.replace("true", "Yes").replace("false", "0").replace("30,", "30.0,"),
-        CLEAN.replace("age,", "note,age,").replace("30,", '"two\nlines",30,').replace("N,", "x,N,"),
+        CLEAN.replace("ok", "ok,note")
+        .replace("true", 'true,"two\nlines"')
+        .replace("se\n", "se,\n"),
+        CLEAN.replace("ü", "u\u0308").replace("30", "\uff13\uff10"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(saved, text):
     intake = read(saved(text))
@@ -134,7 +137,11 @@ def test_batches_join_up(saved, monkeypatch):
         ({"type": "number"}, {}, "inf", None),
         (category("1", "2"), {}, 2.0, "2"),
         (category("1", "2"), {}, "2.0", "2"),
-        (category("007"), {}, "7", None),
+        (category("007"), {}, 7, "007"),
+        (category("007", "7"), {}, "7", "7"),
+        (category("007", "7"), {}, "07", None),
+        (integer(-9, 9), {"missing": ["-9"]}, "-9.0", None),
+        (DAY, {}, 19991017, date(1999, 10, 17)),
         (category("None", "=1+1"), {}, "None", "None"),
         (category("ab", "AB"), {}, "Ab", None),
         ({"type": "category", "values": {"1": "Male"}}, {}, "male", "1"),
@@ -222,3 +229,23 @@ def test_the_steward_is_told_by_column_and_line_but_no_value_is_quoted(saved):
         "id: 1 of 1 units have more rows than max_rows (2), so 1 rows are left out.",
     ]
     assert "MARKER" not in str(notes)
+
+
+def test_a_stray_quote_cannot_swallow_other_rows(saved):
+    path, schema = saved('x,note\n1,"tall\n0,ok\n1,5ft 11"\n'), {"columns": {"x": integer(0, 1)}}
+    with pytest.raises(InputError, match=r"quote on line 2 .* multiline_cells"):
+        read(path, schema)
+    assert read(path, {**schema, "multiline_cells": True}).rows.num_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("schema", "cell"),
+    [
+        ({"unit": {"column": "x"}, "columns": {"y": integer(0, 1)}}, 1e17),
+        ({"columns": {"x": integer(0, 2**62)}}, 1e17),
+        ({"columns": {"x": category("007", "7")}}, 7),
+    ],
+)
+def test_a_number_that_has_lost_its_spelling_stops_the_steward(schema, cell):
+    with pytest.raises(InputError, match="dtype=str"):
+        read(pd.DataFrame({"x": [cell], "y": [0]}), schema)

@@ -1,5 +1,6 @@
 """Replay of the whole synthesis, from the bytes of the source to the bytes of every output."""
 
+import io
 import json
 import random
 from datetime import date
@@ -109,6 +110,13 @@ def test_a_row_that_changes_a_frames_types_changes_nothing_public(job_for, extra
     ]
     frames = pd.DataFrame([*rows, dict.fromkeys(rows[0], extra)]), pd.DataFrame(rows)
     assert check(job_for(BY_PERSON, epsilon=3), *frames) <= 1
+
+
+def test_a_row_that_changes_how_pandas_reads_the_others_changes_nothing_public(job_for):
+    schema = {"unit": {"column": "id", "max_rows": 1}, "columns": {"c": category("01", "10")}}
+    text = "id,c\n" + "".join(f"{i // 2:06},{('01', '10')[i % 2]}\n" for i in range(2000))
+    frames = (pd.read_csv(io.StringIO(text + extra)) for extra in ("A1,refused\nA1,01", ""))
+    assert check(job_for(schema, epsilon=1), *frames) == 1
 
 
 def test_replay_would_notice_a_missing_cap(job_for, monkeypatch):

@@ -1,28 +1,31 @@
-"""A vault's tables on disk: for each, a record of public facts and a typed copy of its rows."""
+"""A vault's tables on disk. Each is one Parquet file, with its public record in the metadata, so
+that replacing a table is atomic and a reader keeps the version that it opened."""
 
 import json
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tierce._files import atomically, read_text, write_text
+from tierce._files import atomically
 from tierce._schema.schema import Schema, load_schema
 from tierce.errors import InputError
 
 FORMAT = 1
 _NAME = re.compile(r"[a-z_][a-z0-9_-]{0,62}", re.ASCII)
-_MAX_RECORD_BYTES = 64 << 20
+_RECORD_KEY = b"tierce"
 
 
 @dataclass(frozen=True)
 class Entry:
     account: str  # in the ledger
     schema: Schema
-    rows: Path
+    file: pq.ParquetFile  # open, with no row read yet
 
 
 def checked_name(name: str) -> str:
@@ -39,37 +42,31 @@ class Catalogue:
         self._folder = folder
 
     def names(self) -> list[str]:
-        return sorted(record.stem for record in self._folder.glob("*.json"))
+        return sorted(path.stem for path in self._folder.glob("*.parquet"))
 
     def store(self, name: str, rows: pa.Table, schema: Schema) -> None:
-        # The version is declared here at random: a hash of the rows would tell neighbours apart.
+        # The version is drawn at random: a hash of the rows would tell neighbours apart.
         version = secrets.token_hex(8)
-        earlier = list(self._folder.glob(f"{name}.*.parquet"))
-        with atomically(self._folder / f"{name}.{version}.parquet") as draft:
-            draft.touch(mode=0o600)
-            pq.write_table(rows, draft, write_page_checksum=True)
         record = {"format": FORMAT, "account": name, "version": version, "schema": schema.as_json()}
-        write_text(self._folder / f"{name}.json", json.dumps(record, indent=2))
-        for path in earlier:
-            path.unlink(missing_ok=True)
+        with atomically(self._folder / f"{name}.parquet") as draft:
+            draft.touch(mode=0o600)
+            labelled = rows.replace_schema_metadata({_RECORD_KEY: json.dumps(record)})
+            pq.write_table(labelled, draft, write_page_checksum=True)
 
-    def entry(self, name: str) -> Entry:
-        """Checks that the rows can be opened, so that a lost file is found before any charge."""
-        path = self._folder / f"{name}.json"
-        mend = "Add the table again: what was spent on it is kept."
+    @contextmanager
+    def opened(self, name: str) -> Iterator[Entry]:
+        """A lost or cut file is found here, before any charge."""
+        path = self._folder / f"{name}.parquet"
         try:
-            record = json.loads(read_text(path, "table record", _MAX_RECORD_BYTES))
+            file = pq.ParquetFile(path, page_checksum_verification=True)
+            record = json.loads(file.schema_arrow.metadata[_RECORD_KEY])
             if record["format"] != FORMAT:
                 raise InputError(f"{path} has format {record['format']}. Upgrade Tierce.")
-            schema = load_schema(dict(record["schema"]))
-            rows = self._folder / f"{name}.{record['version']}.parquet"
-            entry = Entry(str(record["account"]), schema, rows)
-        except (json.JSONDecodeError, KeyError, TypeError):
-            raise InputError(f"The record {path} is damaged. {mend}") from None
-        try:
-            stored = pq.read_schema(rows).names
-        except (OSError, pa.ArrowException):
-            raise InputError(f"The rows of {name} are missing or damaged: {rows}. {mend}") from None
-        if not set(schema.names_read) <= set(stored):
-            raise InputError(f"The record {path} does not match its rows. {mend}")
-        return entry
+            entry = Entry(str(record["account"]), load_schema(dict(record["schema"])), file)
+        except (OSError, pa.ArrowException, json.JSONDecodeError, KeyError, TypeError):
+            raise InputError(
+                f"The rows of {name} are missing or damaged: {path}. "
+                "Add the table again: what was spent on it is kept."
+            ) from None
+        with file:
+            yield entry

@@ -11,7 +11,7 @@ from tierce._api.output import write_release
 from tierce._core.accounting.budget import checked_count
 from tierce._core.kernel import public_generator
 from tierce._core.label import Label
-from tierce._files import StrPath, check_writable, write_text
+from tierce._files import StrPath, write_text
 from tierce._synthesis import storage
 from tierce._synthesis.generate import generate
 from tierce._synthesis.model import FittedModel
@@ -39,7 +39,7 @@ class Model:
 
     def save(self, path: StrPath) -> None:
         """Write the model, with its label, as one JSON file."""
-        check_writable(Path(path))
+        storage.check_destination(Path(path))
         write_text(Path(path), storage.dumps(self._fitted, self._label, self._notes))
 
     def __repr__(self) -> str:

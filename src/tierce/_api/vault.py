@@ -100,11 +100,11 @@ class Vault:
         """As `tierce.synthesize`, charged to the table. The model is kept as models/ID.json."""
         name, budget = checked_name(name), Budget.of(epsilon, delta, rho)
         self._account(name)
-        entry = self._catalogue.entry(name)
-        request = Request.of(entry.schema, budget, rows, important, method)
-        check_writable(self._model_path("new"))
-        engine, rulebook = DuckEngine(entry.rows, entry.schema), Rulebook(entry.schema)
-        model = request.fit(engine, rulebook, self._account(entry.account), progress)
+        with self._catalogue.opened(name) as entry:
+            request = Request.of(entry.schema, budget, rows, important, method)
+            check_writable(self._model_path("new"))
+            engine, rulebook = DuckEngine(entry.file, entry.schema), Rulebook(entry.schema)
+            model = request.fit(engine, rulebook, self._account(entry.account), progress)
         model.save(self._model_path(model.label.id))
         return model.sample(rows)
 

@@ -8,19 +8,21 @@ more than was claimed. A pass is evidence about these two tables, not a proof.
 The harness swaps functions for the whole process while it runs: never use it beside real releases.
 """
 
-import io
 import logging
 import math
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
-from typing import Any, TypeVar
+from tempfile import TemporaryFile
+from typing import IO, Any, TypeVar
 from unittest.mock import patch
 
 import numpy as np
+import pyarrow as pa
 
 from tierce._core.noise import entropy, primitives
 from tierce.errors import DataWarning
@@ -102,63 +104,95 @@ def replay(
     return Replay(first, tightness)
 
 
-def _run(job: Callable[[Table], Any], table: Table, forced: Run | None) -> Run:
-    run = Run()
+class _Recorder:
+    """Stands in for the sources of randomness during one run."""
 
-    def noise(name: str, real: Callable[..., Any], values: Any, bound: int, cost: Fraction) -> Any:
-        answer = real(values, bound, cost)  # also on replay, where it must accept the values too
+    def __init__(self, forced: Run | None) -> None:
+        self.run, self._forced = Run(), forced
+        self._inside = False
+
+    def noise(
+        self, name: str, real: Callable[..., Any], values: Any, bound: int, cost: Fraction
+    ) -> Any:
+        answer = self._permitted(real, values, bound, cost)  # it must accept the neighbour's too
         call = Call(name, values.shape, bound, cost, values.ravel().tolist())
-        if forced is not None:
-            position = len(run.calls)
-            if forced.calls[position : position + 1] != [call]:
+        if self._forced is not None:
+            position = len(self.run.calls)
+            if self._forced.calls[position : position + 1] != [call]:
                 raise _Diverged(f"Noise call {position + 1} depends on the data: {call}.")
-            answer = forced.answers[position]
-        run.calls.append(call)
-        run.answers.append(answer)
+            answer = self._forced.answers[position]
+        self.run.calls.append(call)
+        self.run.answers.append(answer)
         return answer.copy() if isinstance(answer, np.ndarray) else answer
 
-    def seed(real: Callable[[], int]) -> int:
-        if forced is not None and len(run.seeds) == len(forced.seeds):
+    def seed(self, real: Callable[[], int]) -> int:
+        seeds, forced = self.run.seeds, self._forced
+        if forced is not None and len(seeds) == len(forced.seeds):
             raise _Diverged("The use of randomness depends on the data.")
-        run.seeds.append(real() if forced is None else forced.seeds[len(run.seeds)])
-        return run.seeds[-1]
+        seeds.append(self._permitted(real) if forced is None else forced.seeds[len(seeds)])
+        return seeds[-1]
 
+    def random_bytes(self, real: Callable[[int], bytes], count: int) -> bytes:
+        if not self._inside:
+            raise _Diverged("Noise was drawn outside the primitives, so its cost is unknown.")
+        return real(count)
+
+    def warn(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        # The steward's own notes come from intake, which is over before any kernel starts.
+        if category is not DataWarning or self.run.seeds or self.run.calls:
+            print(message)
+
+    def _permitted(self, real: Callable[..., Any], *arguments: Any) -> Any:
+        self._inside = True
+        try:
+            return real(*arguments)
+        finally:
+            self._inside = False
+
+
+def _run(job: Callable[[Table], Any], table: Table, forced: Run | None) -> Run:
+    recorder = _Recorder(forced)
+    stand_ins: list[tuple[Any, str, Callable[..., Any]]] = [
+        *((primitives, name, partial(recorder.noise, name)) for name in _DISTANCES),
+        (entropy, "public_seed", recorder.seed),
+        (entropy, "random_bytes", recorder.random_bytes),
+    ]
     with ExitStack() as stack:
         log = stack.enter_context(_captured_text())
-        for name in _DISTANCES:
-            recorder = partial(noise, name, getattr(primitives, name))
-            stack.enter_context(patch.object(primitives, name, recorder))
-        stack.enter_context(
-            patch.object(entropy, "public_seed", partial(seed, entropy.public_seed))
-        )
+        stack.enter_context(warnings.catch_warnings(action="always"))
+        warnings.showwarning = recorder.warn
+        for module, name, stand_in in stand_ins:
+            stack.enter_context(
+                patch.object(module, name, partial(stand_in, getattr(module, name)))
+            )
         try:
-            run.output = job(table)
+            recorder.run.output = job(table)
         except _Diverged as divergence:
             raise PrivacyFaultError(*divergence.args) from None
         except Exception as error:
-            run.error = error
-    run.log = log.getvalue()
-    return run
+            recorder.run.error = error
+        log.seek(0)
+        recorder.run.log = log.read()
+    return recorder.run
 
 
 @contextmanager
-def _captured_text() -> Iterator[io.StringIO]:
-    """All that is printed, logged or warned of, but for the steward's own notes."""
-    text = io.StringIO()
-    handler, root = logging.StreamHandler(text), logging.getLogger()
-    own = logging.getLogger("tierce")
-    level = own.level
-    root.addHandler(handler)
-    own.setLevel(logging.DEBUG)
-    try:
-        with redirect_stdout(text), redirect_stderr(text), warnings.catch_warnings():
-            warnings.simplefilter("always")
-            warnings.simplefilter("ignore", DataWarning)
-            warnings.showwarning = lambda message, *_, **__: print(message, file=text)
+def _captured_text() -> Iterator[IO[str]]:
+    """All that is printed or logged, by Python or by native code."""
+    with ExitStack() as stack:
+        text = stack.enter_context(TemporaryFile("a+", buffering=1, encoding="utf-8"))
+        for descriptor in (1, 2):
+            saved = os.dup(descriptor)
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, descriptor)
+            os.dup2(text.fileno(), descriptor)
+        handler, root, own = logging.StreamHandler(text), logging.root, logging.getLogger("tierce")
+        stack.callback(root.removeHandler, handler)
+        stack.callback(own.setLevel, own.level)
+        root.addHandler(handler)
+        own.setLevel(logging.DEBUG)
+        with redirect_stdout(text), redirect_stderr(text):
             yield text
-    finally:
-        root.removeHandler(handler)
-        own.setLevel(level)
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -169,6 +203,8 @@ def _same(a: Any, b: Any) -> bool:
         return _same(list(a.items()), list(b.items()))
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, pa.Table):
+        return bool(a.equals(b, check_metadata=True))
     if isinstance(a, np.ndarray):
         return a.dtype == b.dtype and _same(a.tolist(), b.tolist())
     return a.hex() == b.hex() if isinstance(a, float) else bool(a == b)

@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 import tierce
 from tierce._cli.display import budget_text
-from tierce._files import check_writable
 from tierce.errors import InputError
 
 app = typer.Typer(
@@ -139,10 +138,11 @@ def budget(
 
 def _check_outputs(out: Path, model: Path | None, keep: list[Path], vault: Path | None) -> None:
     from tierce._api.output import check_output, label_path
+    from tierce._synthesis.storage import check_destination
 
     check_output(out)
     if model:
-        check_writable(model)
+        check_destination(model)
     taken = [path.resolve() for path in keep]
     for path in filter(None, [out, label_path(out), model]):
         if path.resolve() in taken:

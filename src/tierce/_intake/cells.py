@@ -9,14 +9,22 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
-from tierce._intake.spellings import number_with_mark, read_moment, read_number
+from tierce._intake.spellings import (
+    DECIMAL,
+    AmbiguousError,
+    number_with_mark,
+    read_moment,
+    read_number,
+)
 from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered
 from tierce._schema.schema import Schema, fold
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
-_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
+_WHOLE = re.compile(r"([+-]?)(\d+)(?:\.0*|,00?)?", re.ASCII)
+_LARGEST_EXACT_FLOAT = 2**53
+_AS_TEXT = "Give the file's path, or read the column as text (dtype=str in pandas)"
 _LARGEST_INTEGER = 2**63 - 1
 
 
@@ -33,26 +41,31 @@ _UNREADABLE: Reading = (None, Fit.UNREADABLE)
 
 
 class CellReader:
+    """pandas gives a column one type from all its rows, so one person's row can turn another's
+    "007" into 7 or 7.0. Every spelling of a number must therefore be read alike."""
+
     def __init__(self, column: Column, schema: Schema) -> None:
         self._column = column
         self._schema = schema
-        self._missing = {"", *schema.missing, *(text.strip() for text in schema.missing)}
+        self._missing = {"", *map(_canonical, schema.missing)}
         self._loosely_missing = set(map(fold, schema.missing))
+        self._exact = set(column.codes) if isinstance(column, Category) else set()
         self._convert: Callable[[Any], Reading]
         if isinstance(column, Category):
-            self._exact = set(column.codes)
             self._loose = _loose_spellings(column)
-            self._convert = self._category if column.declared else lambda c: (_text(c), Fit.GOOD)
+            self._convert = self._category if column.declared else self._open_category
         elif isinstance(column, Boolean):
             self._convert = self._boolean
         else:
             self._convert = self._number if isinstance(column, Integer | Number) else self._moment
 
     def read(self, cell: Any) -> Reading:
+        if isinstance(cell, str) and cell in self._exact:
+            return str(cell), Fit.GOOD
         if cell is None or (isinstance(cell, numbers.Real | Decimal) and cell != cell):
             return None, Fit.EMPTY
         text = _text(cell)
-        if text in self._missing:
+        if text not in self._exact and _canonical(text) in self._missing:
             return None, Fit.EMPTY
         reading = self._convert(cell)
         if reading is _UNREADABLE and fold(text) in self._loosely_missing:
@@ -69,22 +82,27 @@ class CellReader:
         )
 
     def _category(self, cell: Any) -> Reading:
-        if isinstance(cell, str) and cell in self._exact:
-            return str(cell), Fit.GOOD
+        _require_all_digits(cell)
         text = _text(cell)
-        if text in self._exact:
-            return text, Fit.GOOD
-        code = self._loose.get(fold(text)) or self._loose.get(_ZERO_DECIMALS.sub("", text))
+        key = fold(_canonical(text))
+        if isinstance(cell, numbers.Number) and self._loose.get(key, "") is None:
+            raise AmbiguousError(f"is a number that several of its values spell. {_AS_TEXT}")
+        code = text if text in self._exact else self._loose.get(key)
         return (code, Fit.GOOD) if code else _UNREADABLE
 
+    def _open_category(self, cell: Any) -> Reading:
+        _require_all_digits(cell)
+        return _text(cell), Fit.GOOD
+
     def _boolean(self, cell: Any) -> Reading:
-        truth = _TRUTHS.get(_ZERO_DECIMALS.sub("", _text(cell).lower()))
+        truth = _TRUTHS.get(fold(_canonical(_text(cell))))
         return _UNREADABLE if truth is None else (truth, Fit.GOOD)
 
     def _number(self, cell: Any) -> Reading:
         number: int | float | None
         if isinstance(cell, str):
             number = read_number(cell.strip(), self._schema.decimal_mark)
+            number = {"true": 1, "false": 0}.get(cell.strip().lower(), number)
         elif isinstance(cell, numbers.Real | Decimal):
             number = _plain_number(cell)
         else:
@@ -96,14 +114,16 @@ class CellReader:
             return _UNREADABLE
         if self._column.type == "number":
             return float(number), fit
+        if fit is Fit.GOOD:
+            _require_all_digits(cell)
         return round(number), fit or (Fit.GOOD if number == round(number) else Fit.ROUNDED)
 
     def _moment(self, cell: Any) -> Reading:
         column = self._column
         assert isinstance(column, Ordered)
         moment: datetime | None = None
-        if isinstance(cell, date):
-            cell = cell.isoformat()
+        if isinstance(cell, date | numbers.Real):
+            cell = cell.isoformat() if isinstance(cell, date) else _text(cell)
         if isinstance(cell, str):
             years = range(column.min.year, column.max.year + 1) if column.declared else None  # type: ignore[union-attr]
             moment = read_moment(cell.strip(), self._schema.date_order, years)
@@ -121,6 +141,30 @@ class CellReader:
         if column.max is not None and value > column.max:
             return column.max, Fit.OUT_OF_BOUNDS
         return value, Fit.GOOD
+
+
+class UnitReader(CellReader):
+    """Ids that spell one number are one unit. Joining two people by mistake is the safe error."""
+
+    def _open_category(self, cell: Any) -> Reading:
+        text, fit = super()._open_category(cell)
+        return _canonical(text), fit
+
+
+def _require_all_digits(cell: Any) -> None:
+    if isinstance(cell, float) and _LARGEST_EXACT_FLOAT <= abs(cell) < math.inf:
+        raise AmbiguousError(f"is a float too large to have kept all its digits. {_AS_TEXT}")
+
+
+def _canonical(text: str) -> str:
+    """One spelling for each number and truth value. Other texts stay as they are."""
+    text = text.strip()
+    if whole := _WHOLE.fullmatch(text):
+        digits = whole[2].lstrip("0")
+        return whole[1].strip("+") + digits if digits else "0"
+    if len(text) < 400 and DECIMAL.fullmatch(text):
+        return _text(float(text))
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _plain_number(cell: Any) -> int | float:
@@ -148,8 +192,6 @@ def _loose_spellings(column: Category) -> dict[str, str | None]:
         return codes
 
     labels = column.values if isinstance(column.values, dict) else {}
-    return (
-        index((fold(label), code) for code, label in labels.items())
-        | index((_ZERO_DECIMALS.sub("", code), code) for code in column.codes)
-        | index((fold(code), code) for code in column.codes)
+    return index((fold(label), code) for code, label in labels.items()) | index(
+        (fold(_canonical(code)), code) for code in column.codes
     )

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -59,6 +60,8 @@ def _batches(lines: Iterator[str], schema: Schema, path: Path) -> Iterator[RawBa
         line = skipped + reader.line_num + 1
         for row in reader:
             place, line = line, skipped + reader.line_num + 1
+            if line > place + 1 and not schema.multiline_cells:
+                _refuse_swallowed_rows(separator.join(row), separator, named, place, path)
             # Empty rows are skipped, but a lone "" is how one column writes a missing value.
             if not (row and (row[0].strip() or "".join(row).strip() or width == len(row) == 1)):
                 continue
@@ -78,6 +81,15 @@ def _batches(lines: Iterator[str], schema: Schema, path: Path) -> Iterator[RawBa
             "Look for a quote that is not closed."
         ) from None
     yield _batch(rows, places, positions)
+
+
+def _refuse_swallowed_rows(text: str, separator: str, cells: int, line: int, path: Path) -> None:
+    """One stray quote could otherwise hide other people's rows inside a cell."""
+    if any(later.count(separator) >= cells - 1 for later in re.split(r"\r\n?|\n", text)[1:]):
+        raise InputError(
+            f"A quote on line {line} of {path} runs on into lines that look like other rows. "
+            "Close it or, if the cell really spans lines, set multiline_cells = true in the schema."
+        )
 
 
 def _find_header(top: list[str], schema: Schema, path: Path) -> tuple[int, str]:

@@ -2,8 +2,10 @@
 
 import re
 from datetime import datetime, timedelta
+from unicodedata import normalize
 
 from tierce._schema.columns import in_utc
+from tierce._schema.schema import fold
 
 
 class AmbiguousError(Exception):
@@ -13,15 +15,12 @@ class AmbiguousError(Exception):
 MARK_ADVICE = 'Set decimal_mark = "." or decimal_mark = "," at the top of the schema'
 
 _INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
-_DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.I)
+DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.I)
 _THOUSANDS = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{gaps}]\d{{2,3}})*[{gaps}]\d{{3}}(\{mark}\d*)?")
     for mark, gaps in ((".", ", '"), (",", ". '"))
 }
-_PLAIN = str.maketrans(
-    {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
-    | dict.fromkeys("$\u20ac\u00a3\u00a5", "")
-)
+_PLAIN = str.maketrans({"\u2212": "-", "\u2019": "'"} | dict.fromkeys("$\u20ac\u00a3\u00a5", ""))
 _MAX_LENGTH = 400
 
 _MONTH_NAMES = (
@@ -57,7 +56,7 @@ def number_with_mark(text: str, mark: str) -> int | float | None:
         return int(text)
     if len(text) > _MAX_LENGTH:
         return None
-    text = text.translate(_PLAIN).strip()
+    text = normalize("NFKC", text).translate(_PLAIN).strip()
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
     elif text.endswith("-"):
@@ -68,7 +67,7 @@ def number_with_mark(text: str, mark: str) -> int | float | None:
         text = text.translate(str.maketrans(",.", ".,"))
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _DECIMAL.fullmatch(text) else None
+    return float(text) if DECIMAL.fullmatch(text) else None
 
 
 def read_moment(text: str, order: str | None, years: range | None) -> datetime | None:
@@ -79,7 +78,7 @@ def read_moment(text: str, order: str | None, years: range | None) -> datetime |
         return in_utc(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         pass
-    text = _WEEKDAY.sub("", text.lower().translate(_PLAIN))
+    text = _WEEKDAY.sub("", fold(text))
     since_midnight = timedelta()
     if clock := _CLOCK.search(text):
         hour, minute, second = (int(part or 0) for part in clock.groups()[:3])

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tierce._intake.cells import CellReader, Fit
+from tierce._intake.cells import CellReader, Fit, UnitReader
 from tierce._intake.delimited import read_delimited
 from tierce._intake.frames import read_frame, read_parquet
 from tierce._intake.raw import RawBatch, RawColumn
@@ -71,9 +71,10 @@ class _Conformer:
         self._schema = schema = rulebook.schema
         self._place_word = place_word
         self._columns: dict[str, Column] = dict(schema.columns)
-        if schema.unit:
-            self._columns[schema.unit.column] = Category(type="category")
         self._readers = {name: CellReader(column, schema) for name, column in self._columns.items()}
+        if schema.unit:
+            ids = self._columns[schema.unit.column] = Category(type="category")
+            self._readers[schema.unit.column] = UnitReader(ids, schema)
         self._fits: dict[tuple[str, Fit], _Tally] = defaultdict(_Tally)
         self._broken: dict[str, _Tally] = defaultdict(_Tally)
         self._decimal_commas, self._doubtful_points = _Tally(), dict[str, int]()

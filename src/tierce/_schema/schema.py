@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 
 from pydantic import Field, StrictBool, StrictInt, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
@@ -33,6 +34,7 @@ class Schema(Facts):
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal[".", ","] | None = None
     encoding: str = "utf-8"
+    multiline_cells: StrictBool = False
     columns: dict[str, Annotated[Column, Field(discriminator="type")]] = Field(
         min_length=1, max_length=MAX_COLUMNS
     )
@@ -50,8 +52,8 @@ class Schema(Facts):
     def _check_names(self) -> Self:
         seen: dict[str, str] = {}
         for name in self.names_read:
-            if not name.strip():
-                raise ValueError("a column has an empty name")
+            if not name.strip() or "\0" in name:
+                raise ValueError(f"{name!r} cannot name a column")
             if (other := seen.get(fold(name))) is not None:
                 raise ValueError(
                     f"{name!r} is the unit, which identifies people: take it out of [columns]"
@@ -83,8 +85,8 @@ class Schema(Facts):
 
 
 def fold(name: str) -> str:
-    """Names match whatever their letter case and spacing."""
-    return " ".join(name.split()).casefold()
+    """Names match whatever their letter case, spacing and Unicode form."""
+    return " ".join(normalize("NFKC", name).split()).casefold()
 
 
 def load_schema(source: SchemaSource) -> Schema:

@@ -58,15 +58,13 @@ def test_rows_without_a_unit_are_left_out():
     assert counts({"id": [None, None, "a"], "x": [1, 2, 3]}, CAPPED).sum() == 1
 
 
-def test_names_and_paths_stay_text(tmp_path):
-    name, path = 'x"; DROP TABLE source; --', tmp_path / "x=7" / "a[1]*'.parquet"
-    path.parent.mkdir()
+def test_names_stay_text(tmp_path):
+    name, path = 'x"; DROP TABLE source; --', tmp_path / "t.parquet"
     pq.write_table(pa.table({name: [2], "select": ["a"]}), path)
-    pq.write_table(pa.table({name: [5], "select": ["b"]}), path.with_name("a1'.parquet"))
     schema = load_schema(
         {"unit": {"column": "select", "max_rows": 1}, "columns": {name: integer(0, 9)}}
     )
-    (result,) = DuckEngine(path, schema).counts([Histogram((Axis(name, [0, 3]),))])
+    (result,) = DuckEngine(pq.ParquetFile(path), schema).counts([Histogram((Axis(name, [0, 3]),))])
     assert result.tolist() == [1, 0]
 
 

@@ -1,8 +1,7 @@
 """The engine for one machine: DuckDB over a Parquet file or an Arrow table."""
 
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import duckdb
@@ -16,6 +15,9 @@ from tierce._schema.codes import Codes, encode
 from tierce._schema.schema import Schema
 from tierce.errors import TierceError
 
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
+
 _BATCH_ROWS = 1 << 20
 # DuckDB would otherwise spill confidential rows into the working folder, and fetch extensions.
 _SETTINGS: dict[str, Any] = {"temp_directory": "", "autoinstall_known_extensions": False}
@@ -24,7 +26,7 @@ _SETTINGS: dict[str, Any] = {"temp_directory": "", "autoinstall_known_extensions
 class DuckEngine:
     """The source has the schema's columns under their own names, each of its declared type."""
 
-    def __init__(self, source: pa.Table | Path, schema: Schema) -> None:
+    def __init__(self, source: "pa.Table | ParquetFile", schema: Schema) -> None:
         self.schema = schema
         self._source = source
         self._cells: WeakKeyDictionary[Axis, Cells] = WeakKeyDictionary()
@@ -52,20 +54,16 @@ class DuckEngine:
                         whole &= column.nullable or column_codes < column.size
                     for part, column_codes, kind in zip(parts, codes, kinds, strict=True):
                         part.append(column_codes[whole].astype(kind))
-        except (duckdb.Error, pa.ArrowException, OSError):
+        except (duckdb.Error, pa.ArrowException, OSError, KeyError):
             # The library's own message could quote a row.
             raise TierceError("The table could not be read. The charge for it stands.") from None
         return {name: np.concatenate(part) for name, part in zip(columns, parts, strict=True)}
 
     def _capped(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-        if isinstance(self._source, Path):
-            source = database.read_parquet(_literal_pattern(self._source), hive_partitioning=False)
-        else:
-            source = database.from_arrow(self._source)
-        # From here on columns go by position, so that no name of the user's is ever SQL.
-        renamed = [f"#{source.columns.index(name) + 1}" for name in self.schema.names_read]
-        aliases = [f"c{position}" for position in range(len(renamed))]
-        source = source.project(", ".join(map("{} AS {}".format, renamed, aliases)))
+        rows = self._source if isinstance(self._source, pa.Table) else self._source.read()
+        # Columns go by position, so that no name of the user's is ever SQL.
+        aliases = [f"c{position}" for position in range(len(self.schema.names_read))]
+        source = database.from_arrow(rows.select(self.schema.names_read).rename_columns(aliases))
         if self.schema.unit is None:
             return source
         *values, unit = aliases
@@ -84,8 +82,3 @@ class DuckEngine:
         )
         assert capped is not None
         return capped
-
-
-def _literal_pattern(path: Path) -> str:
-    """DuckDB takes a path as a glob."""
-    return "".join(f"[{char}]" if char in "*?[" else char for char in str(path.resolve()))
