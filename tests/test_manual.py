@@ -1,0 +1,69 @@
+"""Runs the manual's examples: its sh and python blocks in order, and its schemas."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pyarrow.csv
+import pytest
+
+from tierce._rules.rulebook import Rulebook
+from tierce._schema.schema import load_schema
+
+from support import broken_rows, tierce
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(sh|python|toml)(?: title="(.+?)")?\n(.*?)^```', re.M | re.S)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    done = tierce("demo", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder / "tierce-demo", done
+
+
+def test_the_demo_makes_a_release_close_to_its_population(demo):
+    folder, done = demo
+    assert "Confidential note" not in done.stderr
+    real, synthetic = map(float, re.search(r"Mean age +(\S+) +(\S+)", done.stdout).groups())
+    assert synthetic == pytest.approx(real, abs=2)
+    options = pyarrow.csv.ConvertOptions(null_values=["NA"], strings_can_be_null=True)
+    rows = pyarrow.csv.read_csv(folder / "synthetic.csv", convert_options=options)
+    for rule in load_schema(folder / "people.toml").rules:
+        assert broken_rows(rows, rule) == 0
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name)
+def test_the_examples_run(page, demo, tmp_path):
+    shutil.copytree(demo[0], tmp_path / "tierce-demo")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for language, title, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "toml":
+            Rulebook(load_schema(tomllib.loads(code)))
+            (tmp_path / (title or "untitled.toml")).write_text(code)
+            continue
+        for command in code.splitlines() if language == "sh" else [[sys.executable, "-c", code]]:
+            done = subprocess.run(
+                command,
+                shell=language == "sh",
+                cwd=tmp_path,
+                env=os.environ | {"PATH": path},
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode == 0, f"{command}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        text = (page.parent / target if target else page).read_text("utf-8")
+        headings = [h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)]
+        assert not anchor or anchor in headings
