@@ -40,7 +40,9 @@ def test_the_demo_makes_a_release_close_to_its_population(demo):
         assert broken_rows(rows, rule) == 0
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
 def test_the_examples_run(page, demo, tmp_path):
     shutil.copytree(demo[0], tmp_path / "tierce-demo")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -171,6 +171,13 @@ def test_loose_bounds_and_heaps_cost_little():
     assert np.median(drawn[drawn != 65_000]) == pytest.approx(52_000, abs=150)
 
 
+def test_noise_in_the_empty_tail_does_not_swamp_the_mean():
+    pay = RANDOM(0).lognormal(10, 0.7, 20_000).astype(int)
+    for _ in range(5):
+        release = synthesize({"pay": pay}, {"pay": integer(0, 10**7)}, epsilon=0.05)
+        assert release.to_pandas()["pay"].mean() == pytest.approx(pay.mean(), rel=0.1)
+
+
 def test_a_pair_named_as_important_is_always_measured_and_keeps_its_correlation():
     generator, kept = RANDOM(0), 0
     real = {f"c{i}": generator.normal(50, 12, 2000).clip(0, 99).astype(int) for i in range(8)}

@@ -12,6 +12,7 @@ from tierce._synthesis.inference import Floats
 _LEVEL_STEP = 0.1
 _MAX_LEVELS = 200
 _LEAST_COUNT = 0.02
+_SHORT_REACH = 20
 
 
 def denoise_unordered(counts: Floats, variances: Floats) -> tuple[Floats, Floats]:
@@ -69,6 +70,29 @@ def denoise_ordered(counts: Floats, variances: Floats, widths: Floats) -> tuple[
         weights /= weights.sum(axis=1, keepdims=True)
     posterior = each[:, :, None] * likelihoods * ratio
     return _moments(posterior, noisy, noise, centres, spreads)
+
+
+def tail_discounts(counts: Floats, spreads: Floats, widths: Floats) -> Floats:
+    """A factor for each denoised count, which thins out the tails where no rows can be seen.
+
+    The few rows that noise leaves there hardly show in a histogram, but under loose bounds they
+    would swamp a mean. So past the last clear evidence, counts fall as a power of the distance.
+    """
+    middles = np.cumsum(widths) - widths / 2
+    centre = int(np.searchsorted(np.cumsum(counts), counts.sum() / 2))
+    distances = np.abs(middles - middles[centre]) + 1
+    clarity = counts / np.sqrt(spreads + 1e-9)
+    # Near the rows that are plain to see, or in a short range, stray rows do a mean no harm.
+    body = max(distances[clarity > 4].max(initial=0, where=widths[clarity > 4] > 1), _SHORT_REACH)
+    discounts = np.ones(len(counts))
+    for inward in (np.arange(centre + 1), np.arange(len(counts) - 1, centre - 1, -1)):
+        # One cell may be a spike or a fluke; the body of the column starts at a run of them.
+        likely = clarity[inward] > 2.5
+        starts_run = likely & (np.convolve(likely, np.ones(5))[4:] >= 3)
+        edge = int(np.append(starts_run[:-1], True).argmax())
+        reach = 1.5 * max(distances[inward[edge]] + widths[inward[edge]] / 2, body)
+        discounts[inward[:edge]] = np.minimum(reach / distances[inward[:edge]], 1) ** 3
+    return np.where(clarity > 4, 1, discounts)
 
 
 def _levels(low: float, high: float) -> tuple[Floats, float]:

@@ -83,6 +83,7 @@ class _FineCells:
     def __init__(self, column: ColumnModel) -> None:
         order = np.argsort(column.bins, kind="stable")
         self._starts, self._widths = column.starts[order], column.widths[order]
+        self._rises = _rises(column)[order]
         bins, self._counts = column.bins[order], np.bincount(column.bins)
         self._firsts = np.cumsum(self._counts) - self._counts
         self._shares = column.weights[order] / column.masses[bins]
@@ -104,7 +105,19 @@ class _FineCells:
     def codes(self, cells: Cells, generator: np.random.Generator) -> Codes:
         if self._widths.max() == 1:
             return self._starts[cells]
-        return self._starts[cells] + generator.integers(self._widths[cells])
+        widths, rises = self._widths[cells], self._rises[cells]
+        along = np.log1p(generator.random(len(cells)) * np.expm1(rises)) / rises
+        return self._starts[cells] + np.minimum((along * widths).astype(np.int64), widths - 1)
+
+
+def _rises(column: ColumnModel) -> Floats:
+    """The rise in log-density across each wide cell, where its neighbours agree on a trend."""
+    wide = np.flatnonzero(column.widths > 1)
+    widths, rises = column.widths[wide], np.zeros(len(column.starts))
+    trends = np.diff(np.log(column.weights[wide] / widths)) / (widths[1:] / 2 + widths[:-1] / 2)
+    agreement = np.maximum(trends[1:] * trends[:-1], 0)
+    rises[wide[1:-1]] = np.sign(trends[1:]) * np.sqrt(agreement) * widths[1:-1]
+    return np.where(np.abs(rises) < 1e-6, 1e-6, np.clip(rises, -4, 4))
 
 
 def _slopes(model: FittedModel, variable: int, bins: Cells) -> Floats:

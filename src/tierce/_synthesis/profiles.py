@@ -10,7 +10,7 @@ from tierce._plan.histogram import Axis, Histogram
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.columns import Column, Ordered, code_count
 from tierce._synthesis import grids
-from tierce._synthesis.denoise import denoise_ordered, denoise_unordered
+from tierce._synthesis.denoise import denoise_ordered, denoise_unordered, tail_discounts
 from tierce._synthesis.inference import Floats
 from tierce._synthesis.shares import split
 
@@ -130,8 +130,9 @@ def _measured(
     profile = Profile(name, column, starts, noisy, noise, *denoise_unordered(noisy, noise))
     if isinstance(column, Ordered) and column.size > 4:
         cells = profile.value_cells
-        profile.counts[cells], profile.spread[cells] = denoise_ordered(
-            noisy[cells], noise[cells], profile.widths[cells].astype(float)
-        )
+        widths = profile.widths[cells].astype(float)
+        counts, spread = denoise_ordered(noisy[cells], noise[cells], widths)
+        discounts = tail_discounts(counts, spread, widths)
+        profile.counts[cells], profile.spread[cells] = counts * discounts, spread * discounts**2
     profile.counts += 1e-6
     return profile
