@@ -53,7 +53,7 @@ def test_codes_and_values_go_back_and_forth_inside_the_bounds(schema):
 @pytest.mark.parametrize(
     ("facts", "message"),
     [
-        ({}, "columns: this is required"),
+        ({"columns": {}}, "columns: Dictionary should have at least 1"),
         ({"columns": {"a": {"type": "int"}}}, "columns.a: type must be category, integer"),
         ({"columns": {"a": "integer"}}, "describe a column like"),
         ({"columns": {"a": integer(5, 1)}}, r"min \(5\) is above max \(1\)"),

@@ -10,15 +10,14 @@ from tierce._api.release import Model, Release, checked_rows
 from tierce._core.accounting.budget import Budget
 from tierce._core.engines import Engine
 from tierce._core.engines.duck import DuckEngine
-from tierce._core.kernel import Account, Kernel, require_declared
+from tierce._core.kernel import Account, Kernel
 from tierce._intake.table import Intake, read_table
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.schema import Schema, SchemaSource, load_schema
-from tierce._synthesis.adaptive import expected_measurements, fit_adaptive
+from tierce._synthesis.methods import method_named
+from tierce._synthesis.survey import Job
 from tierce._synthesis.workload import Important, checked_important
-from tierce.errors import DataWarning, InputError
-
-METHODS = ("adaptive",)
+from tierce.errors import DataWarning
 
 
 def synthesize(
@@ -71,9 +70,7 @@ class Request:
     def of(
         cls, schema: Schema, budget: Budget, rows: int | None, important: Important, method: str
     ) -> "Request":
-        if method not in METHODS:
-            raise InputError(f"There is no method {method!r}. Use {' or '.join(METHODS)}.")
-        require_declared(schema)
+        method_named(method)
         if rows is not None:
             checked_rows(rows, len(schema.columns))
         return cls(budget, checked_important(important, schema), method)
@@ -81,9 +78,12 @@ class Request:
     def fit(
         self, engine: Engine, rulebook: Rulebook, account: Account | None, progress: bool
     ) -> Model:
-        measurements = expected_measurements(engine.schema, self.important)
-        kernel = Kernel(engine, self.budget, account, "synthesis", measurements)
+        method = method_named(self.method)
+        needs = method.needs(engine.schema, self.important)
+        kernel = Kernel(
+            engine, self.budget, account, "synthesis", needs.measurements, needs.thresholds
+        )
         with progress_bar("Fitting", progress) as advance:
-            fitted, notes = fit_adaptive(kernel, rulebook, self.important, advance)
+            fitted, notes = method.fit(Job(kernel, rulebook, self.important, {}, advance))
         settings = {"method": self.method, "important": [list(names) for names in self.important]}
         return Model(fitted, kernel.label(settings), notes)

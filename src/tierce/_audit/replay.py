@@ -24,6 +24,7 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
+from tierce._core.accounting.costs import Cost
 from tierce._core.noise import entropy, primitives
 from tierce.errors import DataWarning
 
@@ -50,7 +51,8 @@ class Call:
     shape: tuple[int, ...]
     sensitivity: int
     cost: Fraction
-    exact: list[int] = field(compare=False, repr=False)
+    delta: Fraction  # of a threshold on keys
+    exact: dict[Any, int] = field(compare=False, repr=False)
 
 
 @dataclass
@@ -88,9 +90,10 @@ def replay(
         raise PrivacyFaultError("The number of noise calls depends on the data.")
     tightness = 0.0
     for number, (call, twin) in enumerate(zip(first.calls, second.calls, strict=True), 1):
-        gaps = [a - b for a, b in zip(call.exact, twin.exact, strict=True)]
+        gaps = [call.exact.get(k, 0) - twin.exact.get(k, 0) for k in call.exact | twin.exact]
         distance = _DISTANCES[call.mechanism](gaps)
-        if distance > call.sensitivity:
+        # A threshold must also hide a unit that spreads its rows over many keys.
+        if distance > call.sensitivity or (call.delta and _spread(call, gaps) > call.sensitivity):
             raise PrivacyFaultError(f"The inputs of call {number} exceed its sensitivity: {call}.")
         tightness = max(tightness, distance / call.sensitivity)
     if repr(first.error) != repr(second.error):
@@ -104,6 +107,10 @@ def replay(
     return Replay(first, tightness)
 
 
+def _spread(call: Call, gaps: list[int]) -> int:
+    return _DISTANCES[call.mechanism]([sum(map(abs, gaps))])
+
+
 class _Recorder:
     """Stands in for the sources of randomness during one run."""
 
@@ -114,8 +121,18 @@ class _Recorder:
     def noise(
         self, name: str, real: Callable[..., Any], values: Any, bound: int, cost: Fraction
     ) -> Any:
+        if self._inside:  # one primitive calling another
+            return real(values, bound, cost)
         answer = self._permitted(real, values, bound, cost)  # it must accept the neighbour's too
-        call = Call(name, values.shape, bound, cost, values.ravel().tolist())
+        exact = dict(enumerate(values.ravel().tolist()))
+        return self._answer(Call(name, values.shape, bound, cost, Fraction(0), exact), answer)
+
+    def keys(self, real: Callable[..., Any], counts: Any, bound: int, cost: Cost) -> Any:
+        answer = self._permitted(real, counts, bound, cost)
+        name, bound = ("laplace", bound) if cost.measure == "epsilon" else ("gaussian", bound**2)
+        return self._answer(Call(name, (), bound, cost.amount, cost.delta, dict(counts)), answer)
+
+    def _answer(self, call: Call, answer: Any) -> Any:
         if self._forced is not None:
             position = len(self.run.calls)
             if self._forced.calls[position : position + 1] != [call]:
@@ -123,7 +140,7 @@ class _Recorder:
             answer = self._forced.answers[position]
         self.run.calls.append(call)
         self.run.answers.append(answer)
-        return answer.copy() if isinstance(answer, np.ndarray) else answer
+        return answer.copy() if isinstance(answer, np.ndarray | dict) else answer
 
     def seed(self, real: Callable[[], int]) -> int:
         seeds, forced = self.run.seeds, self._forced
@@ -154,6 +171,7 @@ def _run(job: Callable[[Table], Any], table: Table, forced: Run | None) -> Run:
     recorder = _Recorder(forced)
     stand_ins: list[tuple[Any, str, Callable[..., Any]]] = [
         *((primitives, name, partial(recorder.noise, name)) for name in _DISTANCES),
+        (primitives, "common_keys", recorder.keys),
         (entropy, "public_seed", recorder.seed),
         (entropy, "random_bytes", recorder.random_bytes),
     ]
@@ -222,11 +240,14 @@ def _check_cost(calls: list[Call], claim: Mapping[str, Any]) -> None:
         + sum(epsilon**2 / 8 for epsilon in spent["exponential"])
     )
     epsilon = pure
-    if delta := claim["delta"]:
+    allowance = 1 + 1e-7  # for the floats and the grid of orders here
+    for_keys = float(sum(call.delta for call in calls))
+    if for_keys > claim.get("threshold_delta", claim["delta"]) * allowance:
+        raise PrivacyFaultError(f"The thresholds cost delta {for_keys:.6g}, more than was claimed.")
+    if (delta := claim["delta"] - for_keys) > 0:
         orders = 1 + np.geomspace(1e-6, 1e12, 400_000)
         slack = (-math.log(delta) - np.log(orders)) / (orders - 1) + np.log1p(-1 / orders)
         epsilon = min(pure, float((orders * rho + slack).min()))
-    allowance = 1 + 1e-7  # for the floats and the grid of orders here
     if epsilon > claim["epsilon"] * allowance or rho > claim.get("rho", math.inf) * allowance:
         raise PrivacyFaultError(
             f"The noise calls cost epsilon {epsilon:.6g} and rho {rho:.6g}, more than was claimed."

@@ -8,9 +8,11 @@ other units, and a histogram puts each row in one cell. Adding or removing a uni
 histogram by at most m in L1 norm, and so in L2. (That is parallel composition over the cells: it
 follows from the cap, and nobody asserts it.) Each operation calibrates its noise to that bound
 and to its share, and the shares never add up to more than 1. Pure epsilon and rho both add up
-under such a filter, even when each plan and share is chosen from earlier answers.
+under such a filter, and so do the thresholds' deltas, even when each plan and share is chosen from
+earlier answers. A cap or a reading that was chosen from them is a public fact like any other.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,13 +24,15 @@ from numpy.typing import NDArray
 
 from tierce._core.accounting.budget import Budget, price
 from tierce._core.accounting.conversion import sqrt_below
+from tierce._core.accounting.costs import Cost
 from tierce._core.engines import Engine
 from tierce._core.label import Label, Step, make_label
 from tierce._core.ledger import Ledger, Neighbours, Terms
 from tierce._core.noise import entropy, primitives
-from tierce._plan.histogram import Histogram
+from tierce._plan.histogram import Axis, Histogram
+from tierce._plan.keys import Distinct, Key, Keys, UnitSizes
+from tierce._plan.reading import Reading, has_aspect
 from tierce._schema.schema import Schema, fold
-from tierce.errors import InputError
 
 NEIGHBOURS: Neighbours = "add-remove"
 _LEAST_VARIANCE = 1e-12  # so that callers can divide by it
@@ -47,11 +51,19 @@ class Account:
 
 @dataclass(frozen=True)
 class Measurement:
-    """A histogram with independent, zero-mean noise of this variance in every cell."""
+    """Counts with independent, zero-mean noise of this variance in every cell."""
 
-    plan: Histogram
     values: NDArray[np.float64]
     variance: float
+
+
+@dataclass(frozen=True)
+class FoundKeys:
+    """The keys whose count, with noise of this variance, reached the threshold."""
+
+    counts: dict[Key, int]
+    variance: float
+    threshold: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,23 +78,35 @@ class Candidate:
 
 class Kernel:
     def __init__(
-        self, engine: Engine, budget: Budget, account: Account | None, job: str, measurements: int
+        self,
+        engine: Engine,
+        budget: Budget,
+        account: Account | None,
+        job: str,
+        measurements: int,
+        thresholds: bool = False,
     ) -> None:
         """Charge for a job of about so many measurements. A one-off release has no account."""
-        self.schema: Schema = engine.schema
-        self._rows_per_unit = require_declared(self.schema)
-        self._price = price(budget, account.terms.cap if account else None, measurements)
-        self._measure = account.terms.cap.measure if account else budget.measure
+        self._public_schema = engine.schema
+        cap = account.terms.cap if account else None
+        self._price = price(budget, cap, measurements, thresholds)
+        self._measure = cap.measure if cap else budget.measure
         self._job = job
         self.id = f"{entropy.public_seed():032x}"[:16]
         if account:
-            terms = Terms(unit_column(self.schema), NEIGHBOURS, account.terms.cap)
+            terms = Terms(unit_column(engine.schema), NEIGHBOURS, account.terms.cap)
             cost = self._price.charge_in(self._measure)
             account.ledger.charge(account.name, terms, cost, id=self.id, job=job)
         self._engine = engine
+        self._allowance = self._price.allowance
         self._unspent = Fraction(1)
         self._steps: list[Step] = []
         self._menu_counts: dict[Histogram, NDArray[np.int64]] = {}
+
+    @property
+    def schema(self) -> Schema:
+        """The public schema, with what `cap_rows` and `read_as` have added to it."""
+        return self._engine.schema
 
     @property
     def unspent(self) -> Fraction:
@@ -91,34 +115,63 @@ class Kernel:
     @property
     def is_pure(self) -> bool:
         """Whether noise is Laplace, falling as 1 / share, or Gaussian, as 1 / sqrt(share)."""
-        return self._price.allowance.measure == "epsilon"
+        return self._allowance.measure == "epsilon"
+
+    def part(self, share: Fraction) -> "Kernel":
+        """A kernel whose whole price is this share of ours. Its steps go on our label."""
+        allowance, part = self._spend(share), copy.copy(self)
+        part._allowance, part._unspent = allowance, Fraction(1)
+        return part
 
     def variance(self, share: Fraction) -> float:
-        """The variance of each cell that `measure` would give for this share. Free."""
-        amount = share * self._price.allowance.amount
-        if self.is_pure:
-            rate = 1 / float(primitives.laplace_scale(self._rows_per_unit, amount))
-            return max(2 * math.exp(-rate) / math.expm1(-rate) ** 2, _LEAST_VARIANCE)
-        # The discrete Gaussian's variance is at most this, and all but equal to it from 1 up.
-        return float(primitives.gaussian_variance(self._rows_per_unit**2, amount))
+        """The variance of each count that `measure` would give for this share. Free."""
+        return self._variance(self._rows_per_unit, share * self._allowance.amount)
 
-    def measure(self, plan: Histogram, share: Fraction, purpose: str) -> Measurement:
-        self._require_columns([plan])
-        amount = self._spend(share)
-        (counts,) = self._engine.counts([plan])
-        bound, variance = self._rows_per_unit, self.variance(share)
-        if self.is_pure:
-            noisy = primitives.laplace(counts, bound, amount)
-            mechanism, norm = "discrete Laplace", "l1"
-            noise = {"scale": float(primitives.laplace_scale(bound, amount))}
+    def measure(
+        self, plan: Histogram | Distinct | UnitSizes, share: Fraction, purpose: str
+    ) -> Measurement:
+        """A unit's m rows move a histogram by m times a row's reach, and bring at most m new
+        values. A unit is counted once among the units' sizes."""
+        if isinstance(plan, UnitSizes):
+            _require(self.schema.unit is not None, "Only a table with a unit has units' sizes.")
+            columns, bound, cost = [], 1, self._spend(share)
+            exact = self._engine.unit_sizes(plan)
+        elif isinstance(plan, Distinct):
+            self._require_axes([Axis(plan.column, [0])])
+            columns, bound, cost = [plan.column], self._rows_per_unit, self._spend(share)
+            exact = np.array([self._engine.distinct(plan)])
         else:
-            noisy = primitives.gaussian(counts, bound**2, amount)
-            mechanism, norm = "discrete Gaussian", "l2"
-            noise = {"sigma": math.sqrt(variance)}
-        self._record(purpose, mechanism, plan, {norm: bound}, noise, amount)
-        values = noisy.astype(np.float64).reshape(plan.shape)
+            self._require_axes(plan.axes_read)
+            columns, bound, cost = (
+                plan.columns,
+                self._rows_per_unit * plan.reach,
+                self._spend(share),
+            )
+            exact = self._engine.counts([plan])[0].reshape(plan.shape)
+        if self.is_pure:
+            noisy = primitives.laplace(exact, bound, cost.amount)
+        else:
+            noisy = primitives.gaussian(exact, bound**2, cost.amount)
+        self._record_noise(purpose, columns, bound, cost.amount)
+        values = noisy.astype(np.float64)
         values.flags.writeable = False
-        return Measurement(plan, values, variance)
+        return Measurement(values, self._variance(bound, cost.amount))
+
+    def find_keys(self, plan: Keys, share: Fraction, purpose: str) -> FoundKeys:
+        """The keys that many rows have. The share is of the thresholds' delta too."""
+        self._require_axes([part for part in plan.parts if isinstance(part, Axis)])
+        for name in plan.columns:
+            column = self.schema.columns.get(name)
+            has_keys = column and (column.declared or column.type in ("category", "unknown"))
+            _require(has_keys, "Keys are the codes or the texts of the schema's columns.")
+        _require(self._allowance.delta, "This job was not priced for thresholds.")
+        bound, cost = self._rows_per_unit, self._spend(share)
+        counts = primitives.common_keys(self._engine.keys(plan), bound, cost)
+        threshold = primitives.threshold(bound, cost)
+        self._record_noise(purpose, plan.columns, bound, cost.amount)
+        self._steps[-1].noise["threshold"] = threshold
+        self._steps[-1].cost["delta"] = float(cost.delta)
+        return FoundKeys(counts, self._variance(bound, cost.amount), threshold)
 
     def select(self, menu: Sequence[Candidate], share: Fraction, purpose: str) -> int:
         """The position of a candidate with a high score, by the exponential mechanism.
@@ -126,10 +179,10 @@ class Kernel:
         A unit moves a distance by at most m, so a score by at most m times the largest weight.
         """
         plans = [candidate.plan for candidate in menu]
-        self._require_columns(plans)
+        self._require_axes(list({axis: None for plan in plans for axis in plan.axes}))
         estimates = [_checked_estimate(candidate) for candidate in menu]
         sensitivity = self._rows_per_unit * max(candidate.weight for candidate in menu)
-        amount = self._spend(share)
+        amount = self._spend(share).amount
         known = self._counts_for_menu(plans)
         scores = [
             candidate.weight * int(np.abs(known[candidate.plan] - estimate).sum())
@@ -139,19 +192,38 @@ class Kernel:
         epsilon = amount if self.is_pure else sqrt_below(8 * amount)
         chosen = primitives.exponential(np.array(scores, dtype=object), sensitivity, epsilon)
         noise = {"scale": float(2 * sensitivity / epsilon), "candidates": len(menu)}
-        self._record(purpose, "exponential", plans[chosen], {"score": sensitivity}, noise, amount)
+        columns = plans[chosen].columns
+        self._record(purpose, "exponential", columns, {"score": sensitivity}, noise, amount)
         return chosen
 
-    def label(self, settings: dict[str, Any]) -> Label:
-        """The label for all that has run. `settings` are the job's own public choices."""
+    def cap_rows(self, rows_per_unit: int) -> None:
+        """Fill in a `max_rows` that the schema left open. No rows are counted until then. Free."""
+        _require(self.schema.rows_per_unit is None, "A unit's rows are capped only once.")
+        _require(type(rows_per_unit) is int and rows_per_unit > 0, "A cap is a whole number.")
+        self._engine.cap(rows_per_unit)
+
+    def read_as(self, name: str, reading: Reading | None) -> None:
+        """Give a type or a domain to a column that the schema left open, or leave it out. Free."""
+        _require(name in self._public_schema.open_columns, "A declared column stays as it is.")
+        if reading:
+            types = ("unknown", reading.column.type)
+            _require(self._public_schema.columns[name].type in types, "A declared type stays.")
+        self._engine.read_as(name, reading)
+        self._menu_counts.clear()
+
+    def label(self, settings: dict[str, Any], found: dict[str, Any] | None = None) -> Label:
+        """The label for all that has run. `settings` are the job's own public choices, and
+        `found` is what it learnt of the domains."""
         return make_label(
             id=self.id,
             job=self._job,
             price=self._price,
             measure=self._measure,
             neighbours=NEIGHBOURS,
-            schema=self.schema,
+            schema=self._public_schema,
+            max_rows=self.schema.rows_per_unit,
             settings=settings,
+            found=found or {},
             steps=self._steps,
         )
 
@@ -164,27 +236,56 @@ class Kernel:
         known.update(zip(fresh, self._engine.counts(fresh), strict=True))
         return known
 
-    def _spend(self, share: Fraction) -> Fraction:
+    @property
+    def _rows_per_unit(self) -> int:
+        rows = self.schema.rows_per_unit
+        if rows is None:
+            raise ValueError("Cap a unit's rows before counting them.")
+        return rows
+
+    def _variance(self, bound: int, amount: Fraction) -> float:
+        if self.is_pure:
+            rate = 1 / float(primitives.laplace_scale(bound, amount))
+            return max(2 * math.exp(-rate) / math.expm1(-rate) ** 2, _LEAST_VARIANCE)
+        # The discrete Gaussian's variance is at most this, and all but equal to it from 1 up.
+        return float(primitives.gaussian_variance(bound**2, amount))
+
+    def _spend(self, share: Fraction) -> Cost:
         if not isinstance(share, Fraction) or not 0 < share <= self._unspent:
             raise ValueError("A share is a Fraction above 0, and the shares add up to at most 1.")
         self._unspent -= share
-        return share * self._price.allowance.amount
+        whole = self._allowance
+        return Cost(whole.measure, share * whole.amount, share * whole.delta)
 
-    def _require_columns(self, plans: Sequence[Histogram]) -> None:
-        if not {axis.column for plan in plans for axis in plan.axes} <= self.schema.columns.keys():
-            raise ValueError("A plan may use only the schema's columns.")
+    def _require_axes(self, axes: Sequence[Axis]) -> None:
+        columns, were_open = self.schema.columns, self._public_schema.open_columns
+        for axis in axes:
+            _require(axis.column in columns, "A plan may use only the schema's columns.")
+            _require(
+                has_aspect(columns[axis.column], axis.aspect)
+                and (axis.aspect == "code" or axis.column in were_open),
+                "An axis needs a declared column's codes, or an aspect of an open one.",
+            )
+
+    def _record_noise(self, purpose: str, columns: list[str], bound: int, amount: Fraction) -> None:
+        if self.is_pure:
+            noise = {"scale": float(primitives.laplace_scale(bound, amount))}
+            self._record(purpose, "discrete Laplace", columns, {"l1": bound}, noise, amount)
+        else:
+            noise = {"sigma": math.sqrt(self._variance(bound, amount))}
+            self._record(purpose, "discrete Gaussian", columns, {"l2": bound}, noise, amount)
 
     def _record(
         self,
         purpose: str,
         mechanism: str,
-        plan: Histogram,
+        columns: list[str],
         sensitivity: dict[str, float],
         noise: dict[str, float],
         amount: Fraction,
     ) -> None:
-        cost: dict[str, float] = {self._price.allowance.measure: float(amount)}
-        self._steps.append(Step(purpose, mechanism, plan.columns, sensitivity, noise, cost))
+        cost: dict[str, float] = {self._allowance.measure: float(amount)}
+        self._steps.append(Step(purpose, mechanism, columns, sensitivity, noise, cost))
 
 
 def public_generator() -> np.random.Generator:
@@ -196,21 +297,9 @@ def unit_column(schema: Schema) -> str | None:
     return fold(schema.unit.column) if schema.unit else None
 
 
-def require_declared(schema: Schema) -> int:
-    """The most rows of one unit that count. Refuses a schema that leaves a domain open."""
-    gaps = [
-        f"{name} needs {'values' if column.type == 'category' else 'min and max'}"
-        for name, column in schema.columns.items()
-        if not column.declared
-    ]
-    if schema.rows_per_unit is None:
-        gaps.append("unit needs max_rows")
-    if gaps or schema.rows_per_unit is None:
-        raise InputError(
-            f"The schema leaves domains open: {'; '.join(gaps)}. Declare them from public "
-            "knowledge, not from the rows, or leave those columns out."
-        )
-    return schema.rows_per_unit
+def _require(condition: object, rule: str) -> None:
+    if not condition:
+        raise ValueError(rule)
 
 
 def _checked_estimate(candidate: Candidate) -> NDArray[np.int64]:
@@ -218,6 +307,7 @@ def _checked_estimate(candidate: Candidate) -> NDArray[np.int64]:
     if not (
         type(candidate.weight) is type(candidate.penalty) is int
         and candidate.weight > 0
+        and not candidate.plan.weights
         and estimate.dtype == np.int64
         and estimate.shape == (math.prod(candidate.plan.shape),)
     ):

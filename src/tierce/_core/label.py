@@ -38,7 +38,9 @@ def make_label(
     measure: Measure,
     neighbours: str,
     schema: Schema,
+    max_rows: int | None,
     settings: dict[str, Any],
+    found: dict[str, Any],
     steps: list[Step],
 ) -> Label:
     epsilon, delta = float(price.guarantee.amount), float(price.guarantee.delta)
@@ -53,13 +55,15 @@ def make_label(
         epsilon=epsilon,
         delta=delta,
         rho=float(price.rho),
+        threshold_delta=float(price.allowance.delta),
         measure=measure,
         neighbours=neighbours,
-        unit={"column": schema.unit and schema.unit.column, "max_rows": schema.rows_per_unit},
+        unit={"column": schema.unit and schema.unit.column, "max_rows": max_rows},
         treated_as_public={
             "schema": schema.as_json(),
             "column_order": list(schema.columns),
             "settings": settings,
         },
+        found=found,
         steps=[asdict(step) for step in steps],
     )

@@ -9,15 +9,15 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
-from tierce._intake.spellings import (
+from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered
+from tierce._schema.schema import Schema, fold
+from tierce._schema.spellings import (
     DECIMAL,
     AmbiguousError,
     number_with_mark,
     read_moment,
     read_number,
 )
-from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered
-from tierce._schema.schema import Schema, fold
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False

@@ -16,12 +16,12 @@ from tierce._intake.cells import CellReader, Fit, UnitReader
 from tierce._intake.delimited import read_delimited
 from tierce._intake.frames import read_frame, read_parquet
 from tierce._intake.raw import RawBatch, RawColumn
-from tierce._intake.spellings import MARK_ADVICE, AmbiguousError
 from tierce._rules.ranges import holds
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.codes import ARROW_TYPES, encode
 from tierce._schema.columns import Category, Column
 from tierce._schema.schema import Schema
+from tierce._schema.spellings import MARK_ADVICE, AmbiguousError
 from tierce.errors import InputError
 
 _PLACES_SHOWN = 5

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tierce._schema.columns import Boolean, Category, Column, Number
+from tierce._schema.columns import Boolean, Category, Column, Number, Untyped
 
 Codes = NDArray[np.int64]
 
@@ -18,11 +18,13 @@ ARROW_TYPES = {
     "number": pa.float64(),
     "date": pa.date32(),
     "datetime": pa.timestamp("s"),
+    "unknown": pa.string(),
 }
 
 
 def encode(column: Column, values: pa.Array | pa.ChunkedArray) -> Codes:
     """Never fails on a value: it is clamped to the bounds, or else counts as missing."""
+    assert not isinstance(column, Untyped)
     values = values.cast(ARROW_TYPES[column.type], safe=False)
     if isinstance(column, Category):
         found = pc.index_in(values, value_set=pa.array(column.codes, pa.string()))
@@ -41,6 +43,7 @@ def encode(column: Column, values: pa.Array | pa.ChunkedArray) -> Codes:
 
 
 def decode(column: Column, codes: Codes) -> pa.Array:
+    assert not isinstance(column, Untyped)
     missing = codes == column.size
     codes = np.where(missing, 0, codes)
     if isinstance(column, Category):

@@ -85,6 +85,21 @@ class Boolean(_Column):
         return 2
 
 
+class Untyped(_Column):
+    """A column of which only the name is public. Its cells are kept as text."""
+
+    type: Literal["unknown"] = "unknown"
+    nullable: Literal[True] = True
+
+    @property
+    def declared(self) -> bool:
+        return False
+
+    @property
+    def size(self) -> int:
+        return 0
+
+
 class _Ordered(_Column):
     """Values are whole numbers of `step` (*ticks*), from `first` to `last`."""
 
@@ -199,7 +214,7 @@ def in_utc(moment: datetime) -> datetime:
 
 
 Ordered = Integer | Number | Date | Datetime
-Column = Category | Boolean | Integer | Number | Date | Datetime
+Column = Category | Boolean | Integer | Number | Date | Datetime | Untyped
 
 
 def code_count(column: Column) -> int:

@@ -10,14 +10,12 @@ from pydantic import Field, StrictBool, StrictInt, ValidationError, field_valida
 from pydantic_core import ErrorDetails
 
 from tierce._files import StrPath, read_text
-from tierce._schema.columns import Category, Column, Facts
+from tierce._schema.columns import Category, Column, Facts, Untyped
 from tierce.errors import InputError
 
 MAX_COLUMNS = 1000
 _MAX_BYTES = 32 << 20
 _TYPES = "category, integer, number, boolean, date or datetime"
-
-SchemaSource = StrPath | Mapping[str, Any]
 
 
 class Unit(Facts):
@@ -34,10 +32,29 @@ class Schema(Facts):
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal[".", ","] | None = None
     encoding: str = "utf-8"
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     multiline_cells: StrictBool = False
+    sheet: str | None = None
+    header: Literal[False] | Annotated[StrictInt, Field(ge=1)] | list[str] | None = None
+    # With none listed, every column of the source is read, untyped.
     columns: dict[str, Annotated[Column, Field(discriminator="type")]] = Field(
-        min_length=1, max_length=MAX_COLUMNS
+        default={}, min_length=1, max_length=MAX_COLUMNS
     )
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _check_header(cls, header: Any) -> Any:
+        names = isinstance(header, list) and header and all(isinstance(n, str) for n in header)
+        if header is None or header is False or names or (isinstance(header, int) and header > 0):
+            return 1 if header is True else header
+        raise ValueError("give its line number or, if there is none, false or a list of names")
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _allow_untyped(cls, columns: Any) -> Any:
+        if not isinstance(columns, Mapping):
+            return columns
+        return {name: Untyped() if facts == {} else facts for name, facts in columns.items()}
 
     @field_validator("encoding")
     @classmethod
@@ -76,12 +93,21 @@ class Schema(Facts):
     def rows_per_unit(self) -> int | None:
         return self.unit.max_rows if self.unit else 1
 
+    @property
+    def open_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if not column.declared]
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Schema":
+        return self.model_copy(update={"columns": dict(columns)})
+
     def in_order(self, names: list[str]) -> "Schema":
-        columns = {name: self.columns[name] for name in names if name in self.columns}
-        return self.model_copy(update={"columns": columns})
+        return self.with_columns({n: self.columns[n] for n in names if n in self.columns})
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
+
+
+SchemaSource = StrPath | Mapping[str, Any] | Schema
 
 
 def fold(name: str) -> str:
@@ -89,10 +115,17 @@ def fold(name: str) -> str:
     return " ".join(normalize("NFKC", name).split()).casefold()
 
 
-def load_schema(source: SchemaSource) -> Schema:
-    """From a TOML file, or from a mapping of the same shape."""
-    if isinstance(source, Mapping):
-        where, facts = "The schema", dict(source)
+def load_schema(
+    source: SchemaSource | None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    draft_allowed: bool = False,
+) -> Schema:
+    """From a TOML file, or from a mapping of the same shape. Overrides of None are ignored."""
+    if isinstance(source, Schema):
+        where, facts = "The schema", source.model_dump(exclude_unset=not source.columns)
+    elif source is None or isinstance(source, Mapping):
+        where, facts = "The schema", dict(source or {})
     elif isinstance(source, str) or hasattr(source, "__fspath__"):
         where = f"The schema {source}"
         try:
@@ -101,12 +134,13 @@ def load_schema(source: SchemaSource) -> Schema:
             raise InputError(f"{where} is not valid TOML: {error}.") from None
     else:
         raise InputError("Give the schema as the path of a TOML file, or as a dict.")
+    facts |= {key: value for key, value in (overrides or {}).items() if value is not None}
     try:
         schema = Schema.model_validate(facts)
     except ValidationError as error:
         problems = "".join(f"\n  {_explain(problem)}" for problem in error.errors()[:10])
         raise InputError(f"{where} needs mending:{problems}") from None
-    if not schema.reviewed:
+    if not (schema.reviewed or draft_allowed):
         raise InputError(
             f"{where} is a draft. Check that everything in it is public, then set reviewed = true."
         )

@@ -8,11 +8,10 @@ from those noisy answers, and all that follows them is post-processing.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
-from tierce._core.kernel import Kernel, Measurement, public_generator
-from tierce._plan.histogram import Histogram
+from tierce._core.kernel import Kernel, public_generator
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.columns import Ordered
 from tierce._schema.schema import Schema
@@ -22,15 +21,13 @@ from tierce._synthesis.fit import JointFit
 from tierce._synthesis.inference import sums
 from tierce._synthesis.menu import MAX_MARGINAL_CELLS, Menu
 from tierce._synthesis.model import ColumnModel, FittedModel
-from tierce._synthesis.profiles import Profile, measure_profiles
+from tierce._synthesis.profiles import Profile
 from tierce._synthesis.settings import Settings
+from tierce._synthesis.survey import Job, RowCount, count_rows, survey
 from tierce._synthesis.workload import FEWEST_BINS, MAX_REQUIRED_CELLS, required_scopes
 
-_COUNT_SHARE = Fraction(1, 200)
 _SELECTION_SHARE = Fraction(1, 10)
-_IMPORTANT_NEED = 3.0
 _MAX_RULE_CELLS = 1_000_000
-_ROWS_IF_UNKNOWN = 1000
 _FINAL_PASSES = 3
 
 
@@ -39,28 +36,15 @@ def expected_measurements(schema: Schema, important: Sequence[tuple[str, ...]]) 
     return 5 * len(schema.columns) - 2 + len(required_scopes(important, schema))
 
 
-def fit_adaptive(
-    kernel: Kernel,
-    rulebook: Rulebook,
-    important: Sequence[tuple[str, ...]],
-    advance: Callable[[float], None],
-) -> tuple[FittedModel, list[str]]:
+def fit_adaptive(job: Job) -> tuple[FittedModel, list[str]]:
     """The model, and cautions for its user."""
-    schema = kernel.schema
+    kernel, rulebook, advance, schema = job.kernel, job.rulebook, job.advance, job.kernel.schema
     names = list(schema.columns)
-    favoured = {names.index(name) for group in important for name in group}
-    required = required_scopes(important, schema)
+    favoured = {names.index(name) for group in job.important for name in group}
+    required = required_scopes(job.important, schema)
 
-    size = _RowCount()
-    size.learn(kernel.measure(Histogram(()), _COUNT_SHARE, "the number of rows"))
-    share = Settings.for_table(kernel, size.rows).one_way_share
-    needs = [_IMPORTANT_NEED if variable in favoured else 1 for variable in range(len(names))]
-    profiles = measure_profiles(kernel, rulebook, size.rows, kernel.unspent * share, needs)
-    for profile in profiles:
-        size.add(profile.noisy.sum(), profile.noise.sum())
-    for profile in profiles:
-        profile.scale_to(size.rows)
-
+    size = count_rows(kernel)
+    profiles = survey(job, size, Settings.for_table(kernel, size.rows).one_way_share)
     settings = Settings.for_table(kernel, size.rows)
     columns = _columns(kernel, profiles, rulebook, settings, required)
     variances = [sums(c.bins, p.uncertainty) for c, p in zip(columns, profiles, strict=True)]
@@ -100,32 +84,8 @@ def fit_adaptive(
     for done in range(_FINAL_PASSES):
         fit.improve(settings.final_steps // _FINAL_PASSES, learn_prior=done > 0)
         advance(0.9 + 0.1 * (done + 1) / _FINAL_PASSES)
-    rows = round(size.rows if size.is_clear else min(size.rows, _ROWS_IF_UNKNOWN))
     notes += _noise_warning(size, settings, len(names))
-    return FittedModel(schema, rows, columns, fit.factors()), notes
-
-
-class _RowCount:
-    """The number of rows, from every noisy total so far, weighted by precision."""
-
-    def __init__(self) -> None:
-        self._weighted_sum = self._precision = 0.0
-
-    def learn(self, answer: Measurement) -> None:
-        self.add(answer.values.sum(), answer.values.size * answer.variance)
-
-    def add(self, total: float, variance: float) -> None:
-        precision = 1 / max(variance, 1e-9)
-        self._weighted_sum += float(total) * precision
-        self._precision += precision
-
-    @property
-    def rows(self) -> float:
-        return max(self._weighted_sum / self._precision, 1.0)
-
-    @property
-    def is_clear(self) -> bool:
-        return self.rows > 5 / math.sqrt(self._precision)
+    return FittedModel(schema, size.default_size, columns, fit.factors()), notes
 
 
 def _columns(
@@ -188,7 +148,7 @@ def _forbid(
     ]
 
 
-def _noise_warning(size: _RowCount, settings: Settings, columns: int) -> list[str]:
+def _noise_warning(size: RowCount, settings: Settings, columns: int) -> list[str]:
     if size.is_clear and not settings.is_swamped:
         return []
     rows = f"about {size.rows:,.0f} rows" if size.is_clear else "too few rows to count"

@@ -1,5 +1,6 @@
 """The first stage: each column's own distribution, on a fine grid."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -54,10 +55,10 @@ class Profile:
 
 
 def measure_profiles(
-    kernel: Kernel, rulebook: Rulebook, rows: float, share: Fraction, weights: list[float]
+    kernel: Kernel, rulebook: Rulebook, rows: float, share: Fraction, wanted: Mapping[str, float]
 ) -> list[Profile]:
-    """A rough look at every column, then a closer one where the rows turn out to be."""
-    columns = kernel.schema.columns
+    """A rough look at each wanted column, then a closer one where the rows turn out to be."""
+    columns, weights = {name: kernel.schema.columns[name] for name in wanted}, wanted.values()
     rough = share * _ROUGH_SHARE
     sigma = kernel.variance(share / len(columns)) ** 0.5
     cells = int(np.clip(1.5 * rows / sigma, 16, 128))

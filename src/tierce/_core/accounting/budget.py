@@ -12,6 +12,7 @@ from tierce.errors import InputError
 REQUEST_DELTA = Fraction(1, 10**9)
 CAP_DELTA = Fraction(1, 10**6)
 
+_THRESHOLD_SHARE = Fraction(1, 4)
 _SMALLEST = {"epsilon": Fraction(1, 10**6), "rho": Fraction(1, 10**12)}
 _LARGEST = 10**9
 _SMALLEST_DELTA = Fraction(1, 10**100)
@@ -95,33 +96,47 @@ def as_epsilon(spent: Cost, cap: Cost) -> Cost:
 class Price:
     """One request, three ways."""
 
-    allowance: Cost  # what the job's mechanisms may add up to: pure epsilon, or rho
+    allowance: Cost  # what the job's mechanisms may add up to; its delta is for thresholds
     guarantee: Cost  # the (epsilon, delta) on its label
-    rho: Fraction  # the zCDP on its label
+    rho: Fraction  # the zCDP on its label, but for the allowance's delta
 
     def charge_in(self, measure: Measure) -> Cost:
-        return self.guarantee if measure == "epsilon" else Cost("rho", self.rho)
+        if measure == "epsilon":
+            return self.guarantee
+        return Cost("rho", self.rho, self.allowance.delta)
 
 
-def price(budget: Budget, cap: Cost | None, measurements: int) -> Price:
-    """Choose between Laplace and Gaussian noise for a job of about so many measurements."""
+def price(budget: Budget, cap: Cost | None, measurements: int, thresholds: bool = False) -> Price:
+    """Choose between Laplace and Gaussian noise for a job of about so many measurements.
+
+    Thresholds on unknown keys need a delta of their own. It adds to that of converting from rho
+    (Bun and Steinke 2016), so the two share the request's.
+    """
     if budget.delta is not None:
         delta = budget.delta
     elif budget.measure == "epsilon" and cap is not None and not cap.delta:
         delta = Fraction(0)
     else:
         delta = REQUEST_DELTA
+    if thresholds and not delta:
+        raise InputError(
+            "Finding values that the schema does not list needs a delta above 0. "
+            "Give one, such as 1e-9, or declare every column's type and categories."
+        )
+    for_keys = delta * _THRESHOLD_SHARE if thresholds else Fraction(0)
     if budget.measure == "rho":
-        guarantee = Cost("epsilon", epsilon_for_rho(budget.amount, delta), delta)
-        return Price(Cost("rho", budget.amount), guarantee, budget.amount)
+        guarantee = Cost("epsilon", epsilon_for_rho(budget.amount, delta - for_keys), delta)
+        return Price(Cost("rho", budget.amount, for_keys), guarantee, budget.amount)
 
     epsilon = budget.amount
     if delta:
-        rho = rho_for_epsilon(epsilon, delta)
+        rho = rho_for_epsilon(epsilon, delta - for_keys)
         laplace_variance = 2 * (measurements / epsilon) ** 2
         gaussian_variance = measurements / (2 * rho)
         # A ledger in rho would be charged far more for Laplace noise than this rho.
         if gaussian_variance <= laplace_variance or (cap is not None and cap.measure == "rho"):
-            return Price(Cost("rho", rho), Cost("epsilon", epsilon, delta), rho)
-    guarantee = Cost("epsilon", epsilon, budget.delta or Fraction(0))
-    return Price(Cost("epsilon", epsilon), guarantee, epsilon**2 / 2)
+            return Price(Cost("rho", rho, for_keys), Cost("epsilon", epsilon, delta), rho)
+    allowance = Cost("epsilon", epsilon, delta if thresholds else Fraction(0))
+    return Price(
+        allowance, Cost("epsilon", epsilon, budget.delta or allowance.delta), epsilon**2 / 2
+    )

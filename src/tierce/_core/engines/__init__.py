@@ -6,20 +6,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tierce._plan.histogram import Histogram
+from tierce._plan.keys import Distinct, Key, Keys, UnitSizes
+from tierce._plan.reading import Reading
 from tierce._schema.schema import Schema
 
 
 class Engine(Protocol):
-    """One table. Making an engine reads no rows: the kernel charges before it asks for any."""
+    """One table. Making an engine reads no rows: the kernel charges before it asks for any.
+
+    Every call sees the same rows: those with a unit and with a value in each column that the first
+    schema does not make nullable, and of those at most `schema.rows_per_unit` for a unit. Which of
+    a unit's rows are kept depends on that unit's rows alone, and not on their order.
+    """
 
     @property
-    def schema(self) -> Schema: ...
+    def schema(self) -> Schema:
+        """As `cap` and `read_as` have left it."""
+        ...
 
     def counts(self, plans: list[Histogram]) -> list[NDArray[np.int64]]:
-        """Each plan's counts, flat and in row-major order.
+        """Each plan's counts, flat and in row-major order."""
+        ...
 
-        Every call counts the same rows: those with a unit and with a value in each column that
-        is not nullable, and of those at most `schema.rows_per_unit` for a unit. Which of a unit's
-        rows are kept depends on that unit's rows alone, and not on their order.
-        """
+    def keys(self, plan: Keys) -> dict[Key, int]: ...
+
+    def distinct(self, plan: Distinct) -> int: ...
+
+    def unit_sizes(self, plan: UnitSizes) -> NDArray[np.int64]: ...
+
+    def cap(self, rows_per_unit: int) -> None:
+        """Set a `max_rows` that the schema left open, before any rows are counted."""
+        ...
+
+    def read_as(self, name: str, reading: Reading | None) -> None:
+        """Read a column that was open by this rule from now on, or leave it out."""
         ...

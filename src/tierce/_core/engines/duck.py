@@ -1,6 +1,10 @@
 """The engine for one machine: DuckDB over a Parquet file or an Arrow table."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -11,7 +15,10 @@ from numpy.typing import NDArray
 
 from tierce._plan.counting import Cells, count
 from tierce._plan.histogram import Axis, Histogram
-from tierce._schema.codes import Codes, encode
+from tierce._plan.keys import Distinct, Key, Keys, UnitSizes
+from tierce._plan.reading import Reading, aspect_of
+from tierce._schema.codes import ARROW_TYPES, Codes, encode
+from tierce._schema.columns import Column
 from tierce._schema.schema import Schema
 from tierce.errors import TierceError
 
@@ -27,58 +34,148 @@ class DuckEngine:
     """The source has the schema's columns under their own names, each of its declared type."""
 
     def __init__(self, source: "pa.Table | ParquetFile", schema: Schema) -> None:
-        self.schema = schema
+        self.schema = self._first_schema = schema
         self._source = source
         self._cells: WeakKeyDictionary[Axis, Cells] = WeakKeyDictionary()
+        self._readings = {name: Reading(schema.columns[name]) for name in schema.open_columns}
+        self._typed: dict[str, pa.Array] = {}
 
     def counts(self, plans: list[Histogram]) -> list[NDArray[np.int64]]:
-        rows = len(next(iter(self._codes.values())))
-        return [count([self._on(axis) for axis in plan.axes], plan.shape, rows) for plan in plans]
+        return [self._sums(plan) if plan.weights else self._counts(plan) for plan in plans]
+
+    def keys(self, plan: Keys) -> dict[Key, int]:
+        parts = {f"c{position}": self._key_part(part) for position, part in enumerate(plan.parts)}
+        groups = pa.table(parts).drop_null().group_by(list(parts)).aggregate([([], "count_all")])
+        keys = zip(*(groups[name].to_pylist() for name in parts), strict=True)
+        return dict(zip(keys, groups["count_all"].to_pylist(), strict=True))
+
+    def distinct(self, plan: Distinct) -> int:
+        return len(np.unique(self._codes(plan.column)))
+
+    def unit_sizes(self, plan: UnitSizes) -> NDArray[np.int64]:
+        with _database() as database:
+            whole = self._whole_rows(database)
+            sizes = whole.aggregate("count(*) AS n", whole.columns[-1]).to_arrow_table()["n"]
+        return np.bincount(plan.axis.cell_of(sizes.to_numpy()), minlength=plan.axis.size)
+
+    def cap(self, rows_per_unit: int) -> None:
+        assert self.schema.unit and self.schema.unit.max_rows is None
+        unit = self.schema.unit.model_copy(update={"max_rows": rows_per_unit})
+        self.schema = self.schema.model_copy(update={"unit": unit})
+
+    def read_as(self, name: str, reading: Reading | None) -> None:
+        columns = dict(self.schema.columns)
+        if reading is None:
+            del columns[name]
+        else:
+            if reading.conversion != self._readings[name].conversion:
+                self._typed.pop(name, None)
+            columns[name], self._readings[name] = reading.column, reading
+        self.schema = self.schema.with_columns(columns)
+        self._cells.clear()
+
+    def _counts(self, plan: Histogram) -> NDArray[np.int64]:
+        return count([self._on(axis) for axis in plan.axes], plan.shape, self._row_count)
+
+    def _sums(self, plan: Histogram) -> NDArray[np.int64]:
+        cells, amounts = np.zeros(self._row_count, np.int64), np.ones(self._row_count, np.int64)
+        for axis in plan.axes:
+            cells = cells * axis.size + self._on(axis)
+        for weight in plan.weights:
+            amounts *= weight.values[self._on(weight.axis)]
+        sums = np.zeros(math.prod(plan.shape), np.int64)
+        np.add.at(sums, cells, amounts)
+        return sums
 
     def _on(self, axis: Axis) -> Cells:
         if (cells := self._cells.get(axis)) is None:
-            cells = self._cells[axis] = axis.cell_of(self._codes[axis.column]).astype(np.int32)
+            if axis.aspect == "code":
+                codes = self._codes(axis.column)
+            else:
+                codes = aspect_of(self._values(axis.column), axis.aspect)
+            cells = self._cells[axis] = axis.cell_of(codes).astype(np.int32)
         return cells
 
-    @cached_property
-    def _codes(self) -> dict[str, Codes]:
-        columns = self.schema.columns
-        kinds = [np.min_scalar_type(-column.size - 1) for column in columns.values()]
-        parts: list[list[Codes]] = [[np.empty(0, kind)] for kind in kinds]
-        try:
-            with duckdb.connect(config=dict(_SETTINGS)) as database:
-                for batch in self._capped(database).to_arrow_reader(_BATCH_ROWS):
-                    codes = list(map(encode, columns.values(), batch.columns))
-                    whole = np.ones(batch.num_rows, dtype=bool)
-                    for column, column_codes in zip(columns.values(), codes, strict=True):
-                        whole &= column.nullable or column_codes < column.size
-                    for part, column_codes, kind in zip(parts, codes, kinds, strict=True):
-                        part.append(column_codes[whole].astype(kind))
-        except (duckdb.Error, pa.ArrowException, OSError, KeyError):
-            # The library's own message could quote a row.
-            raise TierceError("The table could not be read. The charge for it stands.") from None
-        return {name: np.concatenate(part) for name, part in zip(columns, parts, strict=True)}
+    def _key_part(self, part: Axis | str) -> Any:
+        if isinstance(part, Axis):
+            return self._on(part)
+        return self._codes(part) if self.schema.columns[part].declared else self._values(part)
 
-    def _capped(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+    def _codes(self, name: str) -> Codes:
+        if reading := self._readings.get(name):
+            return reading.codes(self._values(name))
+        codes: Codes = self._rows[name]
+        return codes
+
+    def _values(self, name: str) -> pa.Array:
+        if name not in self._typed:
+            self._typed[name] = self._readings[name].values(self._rows[name])
+        return self._typed[name]
+
+    @property
+    def _row_count(self) -> int:
+        return len(next(iter(self._rows.values())))
+
+    @cached_property
+    def _rows(self) -> dict[str, Any]:
+        """The codes of each declared column, and the Arrow values of each open one."""
+        columns = self._first_schema.columns
+        parts: dict[str, list[Any]] = {name: [] for name in columns}
+        with _database() as database:
+            reader = self._capped(database).to_arrow_reader(_BATCH_ROWS)
+            for batch in chain([pa.RecordBatch.from_pylist([], reader.schema)], reader):
+                cells = list(map(_stored, columns.values(), batch.columns))
+                whole = np.ones(batch.num_rows, dtype=bool)
+                for column, codes in zip(columns.values(), cells, strict=True):
+                    if column.declared and not column.nullable:
+                        whole &= codes < column.size
+                for (name, column), each in zip(columns.items(), cells, strict=True):
+                    parts[name].append(each[whole] if column.declared else each.filter(whole))
+            return {
+                name: (np.concatenate if column.declared else pa.concat_arrays)(parts[name])
+                for name, column in columns.items()
+            }
+
+    def _whole_rows(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        schema = self._first_schema
         rows = self._source if isinstance(self._source, pa.Table) else self._source.read()
         # Columns go by position, so that no name of the user's is ever SQL.
-        aliases = [f"c{position}" for position in range(len(self.schema.names_read))]
-        source = database.from_arrow(rows.select(self.schema.names_read).rename_columns(aliases))
+        aliases = [f"c{position}" for position in range(len(schema.names_read))]
+        source = database.from_arrow(rows.select(schema.names_read).rename_columns(aliases))
+        nullable = [column.nullable for column in schema.columns.values()] + [False]
+        tests = [f"{c} IS NOT NULL" for c, free in zip(aliases, nullable, strict=False) if not free]
+        return source.filter(" AND ".join(tests)) if tests else source
+
+    def _capped(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        source = self._whole_rows(database)
         if self.schema.unit is None:
             return source
-        *values, unit = aliases
+        *values, unit = source.columns
         listed = ", ".join(values)
-        columns = self.schema.columns.values()
-        required = [alias for alias, col in zip(values, columns, strict=True) if not col.nullable]
         # Hashing picks rows evenly, copies included, and the same ones whatever the file's order.
         capped = source.query(
             "source",
             f"""SELECT {listed} FROM (
-                SELECT *, row_number() OVER (PARTITION BY {unit}, {listed}) AS copy FROM source
-                WHERE {" AND ".join(f"{alias} IS NOT NULL" for alias in [unit, *required])})
+                SELECT *, row_number() OVER (PARTITION BY {unit}, {listed}) AS copy FROM source)
             QUALIFY row_number() OVER (
                 PARTITION BY {unit} ORDER BY hash(hash({unit}, {listed}, copy)), {listed}
             ) <= {self.schema.rows_per_unit}""",
         )
         assert capped is not None
         return capped
+
+
+def _stored(column: Column, values: pa.Array) -> Any:
+    if column.declared:
+        return encode(column, values).astype(np.min_scalar_type(-column.size - 1))
+    return values.cast(ARROW_TYPES[column.type], safe=False)
+
+
+@contextmanager
+def _database() -> Iterator[duckdb.DuckDBPyConnection]:
+    try:
+        with duckdb.connect(config=dict(_SETTINGS)) as database:
+            yield database
+    except (duckdb.Error, pa.ArrowException, OSError, KeyError):
+        # The library's own message could quote a row.
+        raise TierceError("The table could not be read. The charge for it stands.") from None

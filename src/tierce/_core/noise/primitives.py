@@ -1,20 +1,22 @@
-"""The three mechanisms that every release is made of.
+"""The mechanisms that every release is made of.
 
 Each takes exact integers, their sensitivity and a cost, and works out its own noise. These calls
 are what the replay harness records, so the kernel must reach them through this module.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tierce._core.noise import bulk, scalar
+from tierce._core.accounting.costs import Cost
+from tierce._core.noise import bulk, scalar, tails
 
 Integers = NDArray[Any]  # int64 or, where that could overflow, Python integers as objects
+Key = TypeVar("Key", bound=tuple[Any, ...])
 
 _MAX_TABLE_ENTRIES = 1 << 22
 _ENTRIES_PER_SCALAR_DRAW = 12  # what one costs in the other's time
@@ -53,6 +55,34 @@ def exponential(scores: Integers, sensitivity: int, epsilon: Fraction) -> int:
     _require_positive(sensitivity, epsilon)
     exact: Sequence[int] = _require_integers(scores).tolist()
     return scalar.softmax_index(exact, epsilon / (2 * sensitivity))
+
+
+def common_keys(counts: Mapping[Key, int], l1_sensitivity: int, cost: Cost) -> dict[Key, int]:
+    """The keys whose noisy count reaches `threshold`, in order, with those counts.
+
+    Assumes that counts are positive, and that adding a unit raises them by at most m in all.
+    Guarantees `cost`: (epsilon, delta)-DP with Laplace noise, or delta-approximate rho-zCDP with
+    Gaussian. The unit brings at most m new keys of count at most m, so one of them is let through
+    with chance at most delta. Otherwise the output is a function of the shared keys' noisy counts.
+    """
+    least = threshold(l1_sensitivity, cost)
+    exact = _require_integers(np.array(list(counts.values()) or np.arange(0)))
+    if cost.measure == "epsilon":
+        noisy = laplace(exact, l1_sensitivity, cost.amount)
+    else:
+        noisy = gaussian(exact, l1_sensitivity**2, cost.amount)
+    keys = list(counts)
+    return dict(sorted((keys[at], int(noisy[at])) for at in np.flatnonzero(noisy >= least)))
+
+
+def threshold(l1_sensitivity: int, cost: Cost) -> int:
+    _require_positive(l1_sensitivity, cost.delta)
+    chance = cost.delta / l1_sensitivity
+    if cost.measure == "epsilon":
+        reach = tails.laplace_reach(laplace_scale(l1_sensitivity, cost.amount), chance)
+    else:
+        reach = tails.gaussian_reach(gaussian_variance(l1_sensitivity**2, cost.amount), chance)
+    return l1_sensitivity + reach
 
 
 def laplace_scale(l1_sensitivity: int, epsilon: Fraction) -> Fraction:

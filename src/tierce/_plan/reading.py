@@ -1,0 +1,110 @@
+"""How the values of a column with an open domain become codes.
+
+Each rule here is public, looks at one cell at a time and cannot fail. So whichever rule an
+algorithm picks from its noisy answers, a row still lands in one cell, whatever the other rows hold.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierce._schema import untyped
+from tierce._schema.codes import ARROW_TYPES, Codes, encode
+from tierce._schema.columns import Category, Column
+
+Aspect = Literal["code", "form", "magnitude", "detail"]
+
+# Magnitude k is the numbers from MAGNITUDE_EDGES[k - 1] up to the next edge; zero has its own.
+_SIZES = 4.0 ** np.arange(-20, 31)
+MAGNITUDE_EDGES = np.concatenate([-_SIZES[::-1], [0, np.nextafter(0, 1)], _SIZES])
+DECADES = np.arange(1500, 2301, 10)
+MOST_PLACES = 15
+_LARGEST_INTEGER = 2.0**62
+
+
+@dataclass(frozen=True)
+class Reading:
+    column: Column  # a type for an untyped column, and perhaps a domain
+    decimal_mark: str = "."
+    date_order: str = "dmy"
+    unlisted: int | None = None  # the code for a category that is not listed; else it is missing
+    filler: int = 0  # the code for a missing value, if the column is not nullable
+
+    @property
+    def conversion(self) -> tuple[str, str, str]:
+        """All that `values` depends on."""
+        return self.column.type, self.decimal_mark, self.date_order
+
+    def values(self, cells: pa.Array) -> pa.Array:
+        """The cells as the column's type. Only text is converted."""
+        kind = self.column.type
+        if not pa.types.is_string(cells.type) or kind in ("category", "unknown"):
+            return cells
+        if kind == "boolean":
+            return untyped.each_text(cells, {"true": True, "false": False}.get, pa.bool_())
+        if kind in ("date", "datetime"):
+            moment = partial(untyped.moment_in, order=self.date_order)
+            moments = untyped.each_text(cells, moment, pa.timestamp("us"))
+            return moments.cast(ARROW_TYPES[kind], safe=False)
+        number = partial(untyped.number_in, mark=self.decimal_mark)
+        numbers = untyped.each_text(cells, number, pa.float64())
+        if kind == "number":
+            return numbers
+        whole = np.rint(np.clip(_floats(numbers), -_LARGEST_INTEGER, _LARGEST_INTEGER))
+        return pa.array(np.nan_to_num(whole).astype(np.int64), mask=np.isnan(whole))
+
+    def codes(self, values: pa.Array) -> Codes:
+        column = self.column
+        codes = encode(column, values)
+        if isinstance(column, Category):
+            # A rare spelling of a listed value, in another letter case, counts as that value.
+            lowered = pc.utf8_lower(pa.array(column.codes, pa.string()))
+            loose = pc.index_in(pc.utf8_lower(values), value_set=lowered)
+            unlisted = column.size if self.unlisted is None else self.unlisted
+            rest = pc.if_else(values.is_null(), column.size, loose.fill_null(unlisted))
+            codes = np.where(codes == column.size, rest.to_numpy(), codes)
+        return codes if column.nullable else np.where(codes == column.size, self.filler, codes)
+
+
+def has_aspect(column: Column, aspect: Aspect) -> bool:
+    if aspect in ("magnitude", "detail"):
+        return column.type in ("integer", "number", "date", "datetime")
+    return column.declared if aspect == "code" else column.type == "unknown"
+
+
+def aspect_of(values: pa.Array, aspect: Aspect) -> Codes:
+    """A small number for each value. For magnitude and detail, 0 is a missing value.
+
+    form: the `untyped.Form` of a text.
+    magnitude: 1 + the place of a number among MAGNITUDE_EDGES, or of a date among DECADES.
+    detail: 1 + the decimals that a number needs; for a date, 2 if it has a time of day.
+    """
+    if aspect == "form":
+        forms = untyped.each_text(values, untyped.form_of, pa.int64())
+        codes: Codes = forms.fill_null(int(untyped.Form.EMPTY)).to_numpy()
+        return codes
+    if pa.types.is_temporal(values.type):
+        seconds = _floats(values.cast(pa.timestamp("s")).cast(pa.int64()))
+        starts = (DECADES - 1970).astype("datetime64[Y]").astype("datetime64[s]").astype(np.int64)
+        found = np.searchsorted(starts, seconds, "right") if aspect == "magnitude" else None
+        return _unless_missing(seconds, seconds % 86_400 > 0 if found is None else found)
+    numbers = np.clip(_floats(values), -1e100, 1e100)
+    if aspect == "magnitude":
+        return _unless_missing(numbers, np.searchsorted(MAGNITUDE_EDGES, numbers, "right"))
+    places = np.full(len(numbers), MOST_PLACES + 1)
+    for kept in range(MOST_PLACES, -1, -1):
+        places[np.abs(np.round(numbers, kept) - numbers) <= 1e-13 * np.abs(numbers)] = kept
+    return _unless_missing(numbers, places)
+
+
+def _floats(values: pa.Array) -> np.ndarray:
+    floats: np.ndarray = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return floats
+
+
+def _unless_missing(numbers: np.ndarray, codes: np.ndarray) -> Codes:
+    return np.where(np.isnan(numbers), 0, codes + 1).astype(np.int64)
