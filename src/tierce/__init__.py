@@ -7,19 +7,28 @@ from tierce.errors import BudgetError, DataWarning, InputError, TierceError
 
 if TYPE_CHECKING:
     from tierce import accounting, mechanisms
+    from tierce._api.combine import Combined, combine
+    from tierce._api.evaluate import Report, evaluate
     from tierce._api.release import Model, Release, load_model
+    from tierce._api.review import check, draft_schema
     from tierce._api.synthesize import synthesize
     from tierce._api.vault import Vault
 
 __all__ = [
     "BudgetError",
+    "Combined",
     "DataWarning",
     "InputError",
     "Model",
     "Release",
+    "Report",
     "TierceError",
     "Vault",
     "accounting",
+    "check",
+    "combine",
+    "draft_schema",
+    "evaluate",
     "load_model",
     "mechanisms",
     "synthesize",
@@ -27,8 +36,14 @@ __all__ = [
 
 # Loaded on first use, so that `import tierce` and `tierce --help` stay quick.
 _HOMES = {
+    "Combined": "combine",
     "Model": "release",
     "Release": "release",
+    "Report": "evaluate",
+    "check": "review",
+    "combine": "combine",
+    "draft_schema": "review",
+    "evaluate": "evaluate",
     "load_model": "release",
     "synthesize": "synthesize",
     "Vault": "vault",

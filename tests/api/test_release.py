@@ -7,8 +7,8 @@ import pytest
 
 import tierce
 from tierce import InputError, TierceError
-from tierce._api import output
 from tierce._core.noise import entropy
+from tierce._writers import delimited
 
 from support import category, integer, number
 
@@ -64,7 +64,7 @@ def test_a_failed_write_leaves_what_was_there(release, tmp_path, monkeypatch):
     folder = tmp_path / "out"
     folder.mkdir()
     (folder / "out.csv").write_text("earlier")
-    monkeypatch.setattr(output, "_texts", full_disk)
+    monkeypatch.setattr(delimited, "_texts", full_disk)
     with pytest.raises(TierceError, match="No space left"):
         release.write(folder / "out.csv")
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"out.csv": "earlier"}

@@ -103,14 +103,14 @@ def test_a_lost_ledger_is_never_started_afresh(vault, tmp_path, lose):
 
 
 def test_what_is_refused_costs_nothing(vault, tmp_path):
-    vault.add("open", table(), schema={"columns": {"x": {"type": "integer"}}}, epsilon=1)
+    vault.add("open", table(), schema={"columns": {"x": {"type": "category"}}}, epsilon=1)
     for name, options, message in [
         ("t", {"epsilon": 0}, "epsilon must be"),
         ("t", {"epsilon": 1, "rows": -1}, "rows must be"),
         ("t", {"epsilon": 1, "important": ["y"]}, "not in the schema"),
         ("u", {"epsilon": 1}, "no table named u. It has open, t"),
         ("../t", {"epsilon": 1}, "cannot name a table"),
-        ("open", {"epsilon": 1}, "x needs min and max"),
+        ("open", {"epsilon": 1, "delta": 0}, "delta"),
     ]:
         with pytest.raises(InputError, match=message):
             vault.synthesize(name, **options)

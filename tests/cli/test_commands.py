@@ -47,7 +47,7 @@ def test_a_vault_refuses_past_its_cap_with_status_3(run, tmp_path):
         (f"{ONE_OFF} --epsilon 1 --delta 1 -o out.csv", "delta must be"),
         (f"{ONE_OFF} --epsilon 1 -o out.doc", "End it in .csv"),
         (f"{ONE_OFF} --epsilon 1 -o people.csv", "would be overwritten"),
-        ("synth people.csv --epsilon 1 -o out.csv", "either --schema"),
+        (f"{ONE_OFF} --vault v --epsilon 1 -o out.csv", "either --schema"),
         ("synth absent.csv --schema people.toml --epsilon 1 -o out.csv", "Cannot read absent.csv"),
         ("synth people.csv --schema people.csv --epsilon 1 -o out.csv", "not valid TOML"),
         ("sample people.csv -o out.csv", "not a model"),

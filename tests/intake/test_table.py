@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tierce import InputError
-from tierce._intake import delimited, frames
+from tierce._intake import delimited, raw
 from tierce._intake.table import read_table
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.schema import load_schema
@@ -111,7 +111,7 @@ def test_every_kind_of_frame_reads_alike(tmp_path):
 
 
 def test_batches_join_up(saved, monkeypatch):
-    for module in (delimited, frames):
+    for module in (delimited, raw):
         monkeypatch.setattr(module, "BATCH_CELLS", 5)
     assert (
         read(saved(CLEAN)).rows.to_pydict() == read(pa.table(EXPECTED)).rows.to_pydict() == EXPECTED
@@ -197,7 +197,7 @@ def test_what_is_not_a_table_is_refused(saved, tmp_path):
         (tmp_path / "absent.csv", "No such file"),
         (tmp_path, "directory"),
         (saved(CLEAN, "t.parquet"), "not a readable Parquet"),
-        (saved(CLEAN, "t.xlsx"), "not a CSV or Parquet"),
+        (saved(CLEAN, "t.xlsx"), "not a readable workbook"),
         (saved(gzip.compress(CLEAN.encode())[:-9], "t.csv.gz"), "not a whole gzip"),
         ([1, 2], "not as a list"),
         (pa.table({**EXPECTED, "age": [[1], [2]]}), "column age has the type list"),

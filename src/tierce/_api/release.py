@@ -1,7 +1,6 @@
 """What a synthesis gives back: a release, and the model that it was drawn from."""
 
 from copy import deepcopy
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,13 @@ from tierce._api.output import write_release
 from tierce._core.accounting.budget import checked_count
 from tierce._core.kernel import public_generator
 from tierce._core.label import Label
+from tierce._extras import optional
 from tierce._files import StrPath, write_text
+from tierce._schema.codes import ARROW_TYPES
+from tierce._schema.schema import Schema, load_schema
 from tierce._synthesis import storage
 from tierce._synthesis.generate import generate
-from tierce._synthesis.model import FittedModel
-from tierce.errors import TierceError
+from tierce._synthesis.model import Fitted
 
 MAX_CELLS_OUT = 1_000_000_000
 
@@ -23,8 +24,9 @@ MAX_CELLS_OUT = 1_000_000_000
 class Model:
     """A fitted synthesizer. It holds only noisy statistics, so it is as public as its release."""
 
-    def __init__(self, fitted: FittedModel, label: Label, notes: list[str]) -> None:
+    def __init__(self, fitted: Fitted, label: Label, notes: list[str]) -> None:
         self._fitted, self._label, self._notes = fitted, label, notes
+        self._schema = _with_empty_columns(fitted.schema, label)
 
     @property
     def label(self) -> Label:
@@ -32,10 +34,14 @@ class Model:
 
     def sample(self, rows: int | None = None) -> "Release":
         """Draw a new table, at no further cost. By default its size is the noisy count."""
-        columns = len(self._fitted.columns)
+        columns = len(self._schema.columns)
         default = min(self._fitted.rows, MAX_CELLS_OUT // columns)
         count = default if rows is None else checked_rows(rows, columns)
-        return Release(generate(self._fitted, count, public_generator()), self)
+        drawn = generate(self._fitted, count, public_generator())
+        for name, column in self._schema.columns.items():
+            if name not in self._fitted.schema.columns:
+                drawn = drawn.append_column(name, pa.nulls(count, ARROW_TYPES[column.type]))
+        return Release(drawn.select(list(self._schema.columns)), self)
 
     def save(self, path: StrPath) -> None:
         """Write the model, with its label, as one JSON file."""
@@ -44,6 +50,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self._label.id}: {self._label.guarantee}>"
+
+
+def _with_empty_columns(schema: Schema, label: Label) -> Schema:
+    """Columns that were found to be all but empty are not modelled, yet they keep their places."""
+    if not (empty := label.get("found", {}).get("empty")):
+        return schema
+    columns = load_schema({"columns": empty}).columns | schema.columns
+    return schema.with_columns(columns).in_order(label.treated_as_public["column_order"])
 
 
 def load_model(path: StrPath) -> Model:
@@ -78,10 +92,10 @@ class Release:
         return self._table
 
     def to_pandas(self) -> Any:
-        pandas = _optional("pandas")
+        pandas = optional("pandas", extra="pandas")
         # From the schema, so that a column's type does not hang on whether a null was drawn.
         nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
-        columns = self._model._fitted.schema.columns
+        columns = self._model._schema.columns
         return pandas.DataFrame(
             {
                 name: self._table[name].to_pandas(
@@ -92,11 +106,11 @@ class Release:
         )
 
     def to_polars(self) -> Any:
-        return _optional("polars").from_arrow(self._table)
+        return optional("polars", extra="polars").from_arrow(self._table)
 
     def write(self, path: StrPath) -> None:
-        """Write CSV, TSV or Parquet, by the path's ending, and the label as PATH.label.json."""
-        write_release(Path(path), self._table, self._model._fitted.schema, self._model._label)
+        """Write CSV, TSV, Parquet, Excel or Stata, by the ending, and PATH.label.json beside it."""
+        write_release(Path(path), self._table, self._model._schema, self._model._label)
 
     def summary(self) -> str:
         """What was made and what it cost, in plain words."""
@@ -107,7 +121,7 @@ class Release:
             if len(step["columns"]) > 1 and step["mechanism"] != "exponential"
         ]
         kept = list(dict.fromkeys(" x ".join(columns) for columns in pairs))
-        rules = len(self._model._fitted.schema.rules)
+        rules = len(self._model._schema.rules)
         lines = [
             f"Synthetic table: {len(self):,} rows, {self._table.num_columns} columns.",
             f"Guarantee: {label.guarantee}.",
@@ -124,10 +138,3 @@ class Release:
 
     def __repr__(self) -> str:
         return f"<Release {self._model._label.id}: {len(self):,} rows>"
-
-
-def _optional(package: str) -> Any:
-    try:
-        return import_module(package)
-    except ImportError:
-        raise TierceError(f"This needs {package}. Install it: pip install {package}") from None

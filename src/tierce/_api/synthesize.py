@@ -1,54 +1,56 @@
-"""Synthesis, from a one-off source or from a vault's table."""
+"""Synthesis from a one-off source."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
-from tierce._api.progress import progress_bar
-from tierce._api.release import Model, Release, checked_rows
+from tierce._api.release import Release
+from tierce._api.request import Request
 from tierce._core.accounting.budget import Budget
-from tierce._core.engines import Engine
 from tierce._core.engines.duck import DuckEngine
-from tierce._core.kernel import Account, Kernel
 from tierce._intake.table import Intake, read_table
 from tierce._rules.rulebook import Rulebook
-from tierce._schema.schema import Schema, SchemaSource, load_schema
-from tierce._synthesis.methods import method_named
-from tierce._synthesis.survey import Job
-from tierce._synthesis.workload import Important, checked_important
+from tierce._schema.schema import SchemaSource, load_schema
+from tierce._synthesis.workload import Important
 from tierce.errors import DataWarning
 
 
-def synthesize(
+@overload
+def synthesize(source: Any, *, copies: None = None, **options: Any) -> Release: ...
+@overload
+def synthesize(source: Any, *, copies: int, **options: Any) -> list[Release]: ...
+def synthesize(  # type: ignore[misc]
     source: Any,
     *,
-    schema: SchemaSource,
+    schema: SchemaSource | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
     rows: int | None = None,
     important: Important = (),
     method: str = "adaptive",
+    copies: int | None = None,
     progress: bool = False,
-) -> Release:
-    """Make a synthetic table from a CSV or Parquet file, or a pandas, Polars or Arrow frame.
+) -> Release | list[Release]:
+    """Make a synthetic table from a file, or from a pandas, Polars or Arrow frame.
 
     No ledger is kept: two calls on the same people cost both budgets. `Vault.synthesize` keeps one.
 
     Args:
-        schema: The path of a TOML schema, or a dict of the same shape.
+        schema: The path of a TOML schema, or a dict of the same shape. Whatever it leaves open is
+            found under the budget. With none, only the column names are public.
         epsilon, delta, rho: The whole cost, as epsilon (with delta, if you like) or as rho.
         rows: How many rows to draw. By default, a noisy count of the source's.
         important: What matters most: column names, and lists of names to be measured together.
+        method: "adaptive", "mst", "histogram" or "parametric".
+        copies: Give a list of so many independent releases, which share the budget.
         progress: Whether to show a progress bar on stderr.
     """
     facts = load_schema(schema)
-    request = Request.of(facts, Budget.of(epsilon, delta, rho), rows, important, method)
+    request = Request(Budget.of(epsilon, delta, rho), rows, important, method, copies, progress)
+    request.check(facts)
     rulebook = Rulebook(facts)
     intake = take_in(source, rulebook)
-    model = request.fit(DuckEngine(intake.rows, intake.schema), rulebook, None, progress)
-    return model.sample(rows)
+    return request.draw(request.fit(DuckEngine(intake.rows, intake.schema), rulebook, None))
 
 
 def take_in(source: Any, rulebook: Rulebook) -> Intake:
@@ -56,34 +58,3 @@ def take_in(source: Any, rulebook: Rulebook) -> Intake:
     for note in intake.notes:
         warnings.warn(note, DataWarning, stacklevel=3)
     return intake
-
-
-@dataclass(frozen=True)
-class Request:
-    """A synthesis that has been checked on public facts, so that it cannot be refused later."""
-
-    budget: Budget
-    important: Sequence[tuple[str, ...]]
-    method: str
-
-    @classmethod
-    def of(
-        cls, schema: Schema, budget: Budget, rows: int | None, important: Important, method: str
-    ) -> "Request":
-        method_named(method)
-        if rows is not None:
-            checked_rows(rows, len(schema.columns))
-        return cls(budget, checked_important(important, schema), method)
-
-    def fit(
-        self, engine: Engine, rulebook: Rulebook, account: Account | None, progress: bool
-    ) -> Model:
-        method = method_named(self.method)
-        needs = method.needs(engine.schema, self.important)
-        kernel = Kernel(
-            engine, self.budget, account, "synthesis", needs.measurements, needs.thresholds
-        )
-        with progress_bar("Fitting", progress) as advance:
-            fitted, notes = method.fit(Job(kernel, rulebook, self.important, {}, advance))
-        settings = {"method": self.method, "important": [list(names) for names in self.important]}
-        return Model(fitted, kernel.label(settings), notes)

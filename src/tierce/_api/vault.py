@@ -1,11 +1,13 @@
 """The vault: registered tables, and the ledger that all their releases are charged to."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from tierce._api.catalogue import Catalogue, checked_name
+from tierce._api.output import numbered
 from tierce._api.release import Release
-from tierce._api.synthesize import Request, take_in
+from tierce._api.request import Request
+from tierce._api.synthesize import take_in
 from tierce._core.accounting.budget import Budget, as_epsilon, spendable
 from tierce._core.accounting.costs import Cost, sequential
 from tierce._core.engines.duck import DuckEngine
@@ -85,7 +87,11 @@ class Vault:
             ],
         }
 
-    def synthesize(
+    @overload
+    def synthesize(self, name: str, *, copies: None = None, **options: Any) -> Release: ...
+    @overload
+    def synthesize(self, name: str, *, copies: int, **options: Any) -> list[Release]: ...
+    def synthesize(  # type: ignore[misc]
         self,
         name: str,
         *,
@@ -95,18 +101,21 @@ class Vault:
         rows: int | None = None,
         important: Important = (),
         method: str = "adaptive",
+        copies: int | None = None,
         progress: bool = False,
-    ) -> Release:
+    ) -> Release | list[Release]:
         """As `tierce.synthesize`, charged to the table. The model is kept as models/ID.json."""
         name, budget = checked_name(name), Budget.of(epsilon, delta, rho)
+        request = Request(budget, rows, important, method, copies, progress)
         self._account(name)
         with self._catalogue.opened(name) as entry:
-            request = Request.of(entry.schema, budget, rows, important, method)
             check_writable(self._model_path("new"))
             engine, rulebook = DuckEngine(entry.file, entry.schema), Rulebook(entry.schema)
-            model = request.fit(engine, rulebook, self._account(entry.account), progress)
-        model.save(self._model_path(model.label.id))
-        return model.sample(rows)
+            models = request.fit(engine, rulebook, self._account(entry.account))
+        paths = numbered(self._model_path(models[0].label.id), len(models))
+        for model, path in zip(models, paths, strict=True):
+            model.save(path)
+        return request.draw(models)
 
     def __repr__(self) -> str:
         return f"Vault({str(self._path)!r})"

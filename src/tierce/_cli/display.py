@@ -17,5 +17,22 @@ def budget_text(report: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def check_text(report: dict[str, Any]) -> str:
+    lines = [f"Confidential: this comes from the rows. Read {report['rows']:,} of them."]
+    for finding in report["findings"]:
+        lines.append(f"{'STOP' if finding['stops'] else 'Note'}  {finding['message']}")
+        if finding["examples"]:
+            lines.append(f"      Such as {', '.join(repr(x[:40]) for x in finding['examples'])}.")
+    if not report["findings"]:
+        lines.append("Every cell fits the schema.")
+    if report["open"]:
+        lines.append(f"To be found under a release's budget: {', '.join(report['open'])}.")
+    if not report["usable"]:
+        lines.append("A release is refused until each STOP is mended.")
+    if not report["reviewed"]:
+        lines.append("The schema is a draft. Review it, then set reviewed = true.")
+    return "\n".join(lines)
+
+
 def _cost(cost: dict[str, Any]) -> str:
     return ", ".join(f"{key} {cost[key]:.6g}" for key in ("rho", "epsilon", "delta") if key in cost)

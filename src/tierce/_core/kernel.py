@@ -87,7 +87,7 @@ class Kernel:
         thresholds: bool = False,
     ) -> None:
         """Charge for a job of about so many measurements. A one-off release has no account."""
-        self._public_schema = engine.schema
+        self.public_schema = engine.schema
         cap = account.terms.cap if account else None
         self._price = price(budget, cap, measurements, thresholds)
         self._measure = cap.measure if cap else budget.measure
@@ -111,6 +111,16 @@ class Kernel:
     @property
     def unspent(self) -> Fraction:
         return self._unspent
+
+    @property
+    def spent(self) -> dict[str, float]:
+        """What the steps so far have cost, as a label gives it."""
+        whole, share = self._allowance, 1 - self._unspent
+        return {whole.measure: float(share * whole.amount), "delta": float(share * whole.delta)}
+
+    @property
+    def can_find_keys(self) -> bool:
+        return bool(self._allowance.delta)
 
     @property
     def is_pure(self) -> bool:
@@ -137,7 +147,7 @@ class Kernel:
             columns, bound, cost = [], 1, self._spend(share)
             exact = self._engine.unit_sizes(plan)
         elif isinstance(plan, Distinct):
-            self._require_axes([Axis(plan.column, [0])])
+            self._require_keys([plan.column])
             columns, bound, cost = [plan.column], self._rows_per_unit, self._spend(share)
             exact = np.array([self._engine.distinct(plan)])
         else:
@@ -160,11 +170,8 @@ class Kernel:
     def find_keys(self, plan: Keys, share: Fraction, purpose: str) -> FoundKeys:
         """The keys that many rows have. The share is of the thresholds' delta too."""
         self._require_axes([part for part in plan.parts if isinstance(part, Axis)])
-        for name in plan.columns:
-            column = self.schema.columns.get(name)
-            has_keys = column and (column.declared or column.type in ("category", "unknown"))
-            _require(has_keys, "Keys are the codes or the texts of the schema's columns.")
-        _require(self._allowance.delta, "This job was not priced for thresholds.")
+        self._require_keys([part for part in plan.parts if isinstance(part, str)])
+        _require(self.can_find_keys, "This job was not priced for thresholds.")
         bound, cost = self._rows_per_unit, self._spend(share)
         counts = primitives.common_keys(self._engine.keys(plan), bound, cost)
         threshold = primitives.threshold(bound, cost)
@@ -204,10 +211,10 @@ class Kernel:
 
     def read_as(self, name: str, reading: Reading | None) -> None:
         """Give a type or a domain to a column that the schema left open, or leave it out. Free."""
-        _require(name in self._public_schema.open_columns, "A declared column stays as it is.")
+        _require(name in self.public_schema.open_columns, "A declared column stays as it is.")
         if reading:
             types = ("unknown", reading.column.type)
-            _require(self._public_schema.columns[name].type in types, "A declared type stays.")
+            _require(self.public_schema.columns[name].type in types, "A declared type stays.")
         self._engine.read_as(name, reading)
         self._menu_counts.clear()
 
@@ -220,7 +227,7 @@ class Kernel:
             price=self._price,
             measure=self._measure,
             neighbours=NEIGHBOURS,
-            schema=self._public_schema,
+            schema=self.public_schema,
             max_rows=self.schema.rows_per_unit,
             settings=settings,
             found=found or {},
@@ -258,7 +265,7 @@ class Kernel:
         return Cost(whole.measure, share * whole.amount, share * whole.delta)
 
     def _require_axes(self, axes: Sequence[Axis]) -> None:
-        columns, were_open = self.schema.columns, self._public_schema.open_columns
+        columns, were_open = self.schema.columns, self.public_schema.open_columns
         for axis in axes:
             _require(axis.column in columns, "A plan may use only the schema's columns.")
             _require(
@@ -266,6 +273,11 @@ class Kernel:
                 and (axis.aspect == "code" or axis.column in were_open),
                 "An axis needs a declared column's codes, or an aspect of an open one.",
             )
+
+    def _require_keys(self, names: list[str]) -> None:
+        for column in map(self.schema.columns.get, names):
+            has_keys = column and (column.declared or column.type in ("category", "unknown"))
+            _require(has_keys, "Keys are the codes or the texts of the schema's columns.")
 
     def _record_noise(self, purpose: str, columns: list[str], bound: int, amount: Fraction) -> None:
         if self.is_pure:

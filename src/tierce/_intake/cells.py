@@ -8,8 +8,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from enum import IntEnum
 from typing import Any
+from unicodedata import normalize
 
-from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered
+import numpy as np
+
+from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered, Untyped
 from tierce._schema.schema import Schema, fold
 from tierce._schema.spellings import (
     DECIMAL,
@@ -18,6 +21,7 @@ from tierce._schema.spellings import (
     read_moment,
     read_number,
 )
+from tierce._schema.untyped import Form, form_of
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
@@ -34,6 +38,7 @@ class Fit(IntEnum):
     UNREADABLE = 2
     OUT_OF_BOUNDS = 3
     ROUNDED = 4
+    AMBIGUOUS = 5
 
 
 Reading = tuple[Any, Fit]
@@ -47,13 +52,15 @@ class CellReader:
     def __init__(self, column: Column, schema: Schema) -> None:
         self._column = column
         self._schema = schema
-        self._missing = {"", *map(_canonical, schema.missing)}
-        self._loosely_missing = set(map(fold, schema.missing))
+        self._missing = {"", *map(_canonical, schema.missing_in(column))}
+        self._loosely_missing = set(map(fold, schema.missing_in(column)))
         self._exact = set(column.codes) if isinstance(column, Category) else set()
         self._convert: Callable[[Any], Reading]
         if isinstance(column, Category):
             self._loose = _loose_spellings(column)
             self._convert = self._category if column.declared else self._open_category
+        elif isinstance(column, Untyped):
+            self._convert = _untyped
         elif isinstance(column, Boolean):
             self._convert = self._boolean
         else:
@@ -64,7 +71,7 @@ class CellReader:
             return str(cell), Fit.GOOD
         if cell is None or (isinstance(cell, numbers.Real | Decimal) and cell != cell):
             return None, Fit.EMPTY
-        text = _text(cell)
+        text = cell_text(cell)
         if text not in self._exact and _canonical(text) in self._missing:
             return None, Fit.EMPTY
         reading = self._convert(cell)
@@ -83,7 +90,7 @@ class CellReader:
 
     def _category(self, cell: Any) -> Reading:
         _require_all_digits(cell)
-        text = _text(cell)
+        text = cell_text(cell)
         key = fold(_canonical(text))
         if isinstance(cell, numbers.Number) and self._loose.get(key, "") is None:
             raise AmbiguousError(f"is a number that several of its values spell. {_AS_TEXT}")
@@ -92,10 +99,10 @@ class CellReader:
 
     def _open_category(self, cell: Any) -> Reading:
         _require_all_digits(cell)
-        return _text(cell), Fit.GOOD
+        return normalize("NFC", cell_text(cell)), Fit.GOOD
 
     def _boolean(self, cell: Any) -> Reading:
-        truth = _TRUTHS.get(fold(_canonical(_text(cell))))
+        truth = _TRUTHS.get(fold(_canonical(cell_text(cell))))
         return _UNREADABLE if truth is None else (truth, Fit.GOOD)
 
     def _number(self, cell: Any) -> Reading:
@@ -123,7 +130,7 @@ class CellReader:
         assert isinstance(column, Ordered)
         moment: datetime | None = None
         if isinstance(cell, date | numbers.Real):
-            cell = cell.isoformat() if isinstance(cell, date) else _text(cell)
+            cell = cell.isoformat() if isinstance(cell, date) else cell_text(cell)
         if isinstance(cell, str):
             years = range(column.min.year, column.max.year + 1) if column.declared else None  # type: ignore[union-attr]
             moment = read_moment(cell.strip(), self._schema.date_order, years)
@@ -151,6 +158,28 @@ class UnitReader(CellReader):
         return _canonical(text), fit
 
 
+class UnboundedReader(CellReader):
+    """For comparing tables: a value outside the schema's domain stays as it is."""
+
+    def _category(self, cell: Any) -> Reading:
+        reading = super()._category(cell)
+        return self._open_category(cell) if reading is _UNREADABLE else reading
+
+    def _bounded(self, value: Any) -> Reading:
+        return value, Fit.GOOD
+
+
+def _untyped(cell: Any) -> Reading:
+    """A cell that has a type of its own is spelt so that it can be read only one way."""
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower(), Fit.GOOD
+    if isinstance(cell, float) and abs(cell) >= _LARGEST_EXACT_FLOAT:
+        return repr(float(cell)), Fit.GOOD
+    text = normalize("NFC", cell_text(cell))
+    in_doubt = not isinstance(cell, str) and "." in text and form_of(text) == Form.POINT_IN_DOUBT
+    return text + "0" * in_doubt, Fit.GOOD
+
+
 def _require_all_digits(cell: Any) -> None:
     if isinstance(cell, float) and _LARGEST_EXACT_FLOAT <= abs(cell) < math.inf:
         raise AmbiguousError(f"is a float too large to have kept all its digits. {_AS_TEXT}")
@@ -163,7 +192,7 @@ def _canonical(text: str) -> str:
         digits = whole[2].lstrip("0")
         return whole[1].strip("+") + digits if digits else "0"
     if len(text) < 400 and DECIMAL.fullmatch(text):
-        return _text(float(text))
+        return cell_text(float(text))
     return text.lower() if text.lower() in ("true", "false") else text
 
 
@@ -173,7 +202,7 @@ def _plain_number(cell: Any) -> int | float:
     return int(cell) if whole else float(cell)
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """As a CSV file would hold it. pandas turns 7 into 7.0 when another row is missing."""
     if isinstance(cell, float) and math.isfinite(cell) and cell == int(cell):
         return str(int(cell))
@@ -191,7 +220,6 @@ def _loose_spellings(column: Category) -> dict[str, str | None]:
             codes[text] = code if codes.get(text, code) == code else None
         return codes
 
-    labels = column.values if isinstance(column.values, dict) else {}
-    return index((fold(label), code) for code, label in labels.items()) | index(
+    return index((fold(label), code) for code, label in column.labels.items()) | index(
         (fold(_canonical(code)), code) for code in column.codes
     )

@@ -1,65 +1,169 @@
-"""CSV and its kin. The header row and the separator are found from the schema's names alone."""
+"""CSV and its kin."""
 
 import csv
 import gzip
-import io
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tierce._intake.raw import BATCH_CELLS, RawBatch, RawColumn, match_header
+from tierce._intake import header
+from tierce._intake.raw import BATCH_CELLS, Positions, RawBatch, RawColumn, Source
 from tierce._schema.schema import Schema, fold
 from tierce.errors import InputError
 
 SEPARATORS = ",;\t|"
-MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 1 << 22
+_TOP_CHARACTERS = 1 << 19
 
 
-def read_delimited(path: Path, schema: Schema) -> Iterator[RawBatch]:
-    encoding = "utf-8-sig" if fold(schema.encoding) in ("utf-8", "utf8") else schema.encoding
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    top: list[list[str]]  # each of the top lines, split on its own
+    first: int  # the header's line from 0 or, if there is no header, the first row's
+
+    @property
+    def width(self) -> int:
+        return len(self.top[self.first])
+
+    @property
+    def evenness(self) -> float:
+        """The share of the later rows that are as wide as the first."""
+        rows = [row for row in self.top[self.first + 1 :] if header.filled(row)]
+        return sum(len(row) == self.width for row in rows) / len(rows) if rows else 1
+
+
+def open_delimited(path: Path, schema: Schema, drafting: bool) -> Source:
+    lines = _lines(path, schema.encoding)
+    top = list(_top(lines))
+    if not "".join(top).strip():
+        raise InputError(f"{path} is empty. It needs at least a header row.")
+    layout = _layout(top, schema, path)
+    settings: dict[str, Any] = {}
+    if not schema.columns and schema.header is None:
+        place = f"Line {layout.first + 1} of {path}"
+        if not header.holds_names(layout.top, layout.first, drafting, place):
+            settings["header"] = False
+            schema = schema.model_copy(update=settings)
+    reader = _reader(chain(top[layout.first :], lines), layout.separator, strict=True)
+    with_names = not header.has_no_header(schema)
+    try:
+        names = next(reader) if with_names else layout.top[layout.first]
+    except csv.Error as error:
+        raise _malformed(path, layout.first + 1, error) from None
+    if not with_names:
+        names = header.names_by_position(names, schema, str(path))
+    batches = partial(_batches, reader, layout, names, schema, path)
+    return Source(str(path), names, batches, "line", settings | {"separator": layout.separator})
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    codec = "utf-8-sig" if fold(encoding) in ("utf-8", "utf8") else encoding
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            yield from _batches(_lines(file, path), schema, path)
+        with opener(path, "rt", encoding=codec, newline="") as file:
+            while line := file.readline(MAX_LINE_LENGTH):
+                if len(line) == MAX_LINE_LENGTH:
+                    raise InputError(
+                        f"{path} has a line past the limit of {MAX_LINE_LENGTH:,} characters."
+                    )
+                yield line
     except UnicodeError:
         raise InputError(
-            f"{path} is not {schema.encoding} text. Save it as CSV in UTF-8, or name its encoding "
-            'at the top of the schema, such as encoding = "cp1252" or "utf-16".'
+            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, such "
+            'as cp1252 or utf-16, with --encoding or in the schema: encoding = "cp1252".'
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path} is not a whole gzip file. Compress or copy it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _lines(file: io.TextIOWrapper, path: Path) -> Iterator[str]:
-    while line := file.readline(MAX_LINE_LENGTH):
-        if len(line) == MAX_LINE_LENGTH:
-            raise InputError(f"{path} has a line past the limit of {MAX_LINE_LENGTH:,} characters.")
+def _top(lines: Iterator[str]) -> Iterator[str]:
+    characters = 0
+    for number, line in enumerate(islice(lines, header.TOP_ROWS)):
         yield line
+        characters += len(line)
+        if characters > _TOP_CHARACTERS and number > header.MAX_TITLE_ROWS:
+            return
 
 
-def _batches(lines: Iterator[str], schema: Schema, path: Path) -> Iterator[RawBatch]:
-    top = list(islice(lines, MAX_TITLE_LINES + 1))
-    skipped, separator = _find_header(top, schema, path)
-    reader = csv.reader(
-        chain(top[skipped:], lines), delimiter=separator, skipinitialspace=True, strict=True
-    )
+def _reader(lines: Any, separator: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _split(top: list[str], separator: str) -> list[list[str]]:
+    """The row that starts on each line. A name in quotes may run over several."""
+
+    def row(start: int) -> list[str]:
+        try:
+            return list(next(_reader(top[start : start + header.MAX_TITLE_ROWS], separator), []))
+        except csv.Error:
+            return []
+
+    return list(map(row, range(len(top))))
+
+
+def _layout(top: list[str], schema: Schema, path: Path) -> _Layout:
+    separators = schema.separator or SEPARATORS
+    if schema.columns and schema.header is None:
+        return _layout_by_names(top[: 2 * header.MAX_TITLE_ROWS], separators, schema, path)
+    if header.has_no_header(schema):
+        fixed = next(number for number, line in enumerate(top) if line.strip())
+    elif isinstance(schema.header, int):
+        fixed = schema.header - 1
+        if fixed >= len(top) or not top[fixed].strip():
+            raise InputError(f"Line {fixed + 1} of {path} holds no header. Check the number.")
+    else:
+        fixed = None
+    splits = [(separator, _split(top, separator)) for separator in separators]
+    options = [
+        _Layout(s, rows, header.first_full(rows) if fixed is None else fixed) for s, rows in splits
+    ]
+    wide = [option for option in options if option.width > 1]
+    best = max(wide or options, key=lambda o: (o.evenness > 0.5, -o.first, o.width, o.evenness))
+    # Were two separators to fit, one more row could change how all the others are split.
+    if sum(option.first == best.first and option.evenness == 1 for option in wide) > 1:
+        raise InputError(
+            f"More than one separator fits the lines of {path}. "
+            'Name it with --separator or in the schema: separator = ";".'
+        )
+    return best
+
+
+def _layout_by_names(top: list[str], separators: str, schema: Schema, path: Path) -> _Layout:
+    """The first line, and separator, that give the most of the schema's names."""
+    splits = {separator: _split(top, separator) for separator in separators}
+    found = {separator: header.best_named(rows, schema) for separator, rows in splits.items()}
+    separator = max(found, key=lambda each: (found[each][0], -found[each][1]))
+    if not found[separator][0]:
+        raise InputError(
+            f"{path} has no header row that names the schema's columns, such as "
+            f"{schema.names_read[0]}. It should be CSV text with the names in its first "
+            f"{header.MAX_TITLE_ROWS} lines, separated by commas, semicolons, tabs or bars. "
+            "If it has no header, set header = false in the schema."
+        )
+    return _Layout(separator, splits[separator], found[separator][1])
+
+
+def _batches(
+    reader: Any, layout: _Layout, names: list[str], schema: Schema, path: Path, positions: Positions
+) -> Iterator[RawBatch]:
     rows: list[list[str]] = []
     places: list[int] = []
-    line = skipped + 1
+    separator, width = layout.separator, len(names)
+    named = max(position for position, name in enumerate(names) if name.strip()) + 1
+    line = layout.first + reader.line_num + 1
     try:
-        header = next(reader)
-        positions = match_header(header, schema, str(path))
-        width = len(header)
-        named = max(position for position, name in enumerate(header) if name.strip()) + 1
-        batch_rows = max(BATCH_CELLS // width, 1)
-        line = skipped + reader.line_num + 1
         for row in reader:
-            place, line = line, skipped + reader.line_num + 1
+            place, line = line, layout.first + reader.line_num + 1
             if line > place + 1 and not schema.multiline_cells:
                 _refuse_swallowed_rows(separator.join(row), separator, named, place, path)
             # Empty rows are skipped, but a lone "" is how one column writes a missing value.
@@ -72,15 +176,19 @@ def _batches(lines: Iterator[str], schema: Schema, path: Path) -> Iterator[RawBa
                 )
             rows.append(row)
             places.append(place)
-            if len(rows) == batch_rows:
+            if len(rows) * width >= BATCH_CELLS:
                 yield _batch(rows, places, positions)
                 rows, places = [], []
     except csv.Error as error:
-        raise InputError(
-            f"The row that starts on line {line} of {path} is not well-formed CSV ({error}). "
-            "Look for a quote that is not closed."
-        ) from None
+        raise _malformed(path, line, error) from None
     yield _batch(rows, places, positions)
+
+
+def _malformed(path: Path, line: int, error: csv.Error) -> InputError:
+    return InputError(
+        f"The row that starts on line {line} of {path} is not well-formed CSV ({error}). "
+        "Look for a quote that is not closed."
+    )
 
 
 def _refuse_swallowed_rows(text: str, separator: str, cells: int, line: int, path: Path) -> None:
@@ -92,37 +200,6 @@ def _refuse_swallowed_rows(text: str, separator: str, cells: int, line: int, pat
         )
 
 
-def _find_header(top: list[str], schema: Schema, path: Path) -> tuple[int, str]:
-    """The first line, and separator, that give the most of the schema's names."""
-    if not "".join(top).strip():
-        raise InputError(f"{path} is empty. It needs at least a header row.")
-    wanted = set(map(fold, schema.names_read))
-    best, found = (0, ","), 0
-    for skipped in range(len(top)):
-        for separator in SEPARATORS:
-            try:
-                cells = next(csv.reader(top[skipped:], delimiter=separator, skipinitialspace=True))
-            except csv.Error:
-                continue
-            if (matches := len(wanted.intersection(map(fold, cells)))) > found:
-                best, found = (skipped, separator), matches
-            if found == len(wanted):
-                return best
-    if not found:
-        raise InputError(
-            f"{path} has no header row that names the schema's columns, such as "
-            f"{schema.names_read[0]}. It should be CSV text with the names in its first "
-            f"{MAX_TITLE_LINES} lines, separated by commas, semicolons, tabs or bars."
-        )
-    return best
-
-
-def _batch(rows: list[list[str]], places: list[int], positions: dict[str, int]) -> RawBatch:
-    columns = {name: _column([row[at] for row in rows]) for name, at in positions.items()}
+def _batch(rows: list[list[str]], places: list[int], positions: Positions) -> RawBatch:
+    columns = {n: RawColumn.of_texts([row[at] for row in rows]) for n, at in positions.items()}
     return RawBatch(columns, np.array(places, dtype=np.int64))
-
-
-def _column(cells: Sequence[str]) -> RawColumn:
-    numbers = {text: number for number, text in enumerate(dict.fromkeys(cells))}
-    index = np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
-    return RawColumn(list(numbers), index)

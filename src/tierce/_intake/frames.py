@@ -9,41 +9,55 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierce._intake.raw import BATCH_CELLS, RawBatch, RawColumn, match_header
-from tierce._schema.schema import Schema
+from tierce._intake.raw import Positions, RawBatch, RawColumn, Source, in_batches
 from tierce.errors import InputError
 
 
-def read_parquet(path: Path, schema: Schema) -> Iterator[RawBatch]:
+def open_parquet(path: Path) -> Source:
     import pyarrow.parquet as pq
 
+    unreadable = InputError(f"{path} is not a readable Parquet file. Export it again.")
     try:
-        with pq.ParquetFile(path) as file:
-            header = file.schema_arrow.names
-            positions = match_header(header, schema, str(path))
-            table = file.read([header[position] for position in positions.values()])
+        fields = pq.read_schema(path)
     except (pa.ArrowException, OSError):
-        raise InputError(f"{path} is not a readable Parquet file. Export it again.") from None
-    return _batches(dict(zip(positions, table.columns, strict=True)), table.num_rows)
+        raise unreadable from None
+
+    def batches(positions: Positions) -> Iterator[RawBatch]:
+        try:
+            with pq.ParquetFile(path) as file:
+                table = file.read([fields.names[position] for position in positions.values()])
+        except (pa.ArrowException, OSError):
+            raise unreadable from None
+        return _batches(dict(zip(positions, table.columns, strict=True)), table.num_rows)
+
+    return Source(str(path), fields.names, batches)
 
 
-def read_frame(frame: Any, schema: Schema) -> Iterator[RawBatch]:
+def open_frame(frame: Any) -> Source:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(frame, pandas.DataFrame):
-        positions = match_header(frame.columns, schema, "The frame")
-        columns = {name: _from_pandas(frame.iloc[:, at]) for name, at in positions.items()}
-        return _batches(columns, len(frame))
+        names, column = list(frame.columns), lambda at: _from_pandas(frame.iloc[:, at])
+        rows = len(frame)
+    else:
+        table = _as_arrow(frame)
+        names, column, rows = table.column_names, table.column, table.num_rows
+
+    def batches(positions: Positions) -> Iterator[RawBatch]:
+        return _batches({name: column(at) for name, at in positions.items()}, rows)
+
+    return Source("The frame", names, batches)
+
+
+def _as_arrow(frame: Any) -> pa.Table:
     if not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(
-            "Give the table as a CSV or Parquet path, or as a pandas, Polars or Arrow frame, "
+            "Give the table as a file's path, or as a pandas, Polars or Arrow frame, "
             f"not as a {type(frame).__name__}."
         )
     try:
-        table = pa.table(frame)
+        return pa.table(frame)
     except pa.ArrowException:
         raise InputError(f"This {type(frame).__name__} is not a table of columns.") from None
-    positions = match_header(table.column_names, schema, "The frame")
-    return _batches({name: table.column(at) for name, at in positions.items()}, table.num_rows)
 
 
 def _from_pandas(series: Any) -> pa.Array | list[Any]:
@@ -57,11 +71,7 @@ def _from_pandas(series: Any) -> pa.Array | list[Any]:
 
 
 def _batches(columns: dict[str, Any], rows: int) -> Iterator[RawBatch]:
-    step = max(BATCH_CELLS // len(columns), 1)
-    for start in range(0, max(rows, 1), step):
-        end = min(start + step, rows)
-        raw = {name: _column(name, cells[start:end]) for name, cells in columns.items()}
-        yield RawBatch(raw, np.arange(start, end) + 1)
+    return in_batches(columns, np.arange(rows) + 1, _column)
 
 
 def _column(name: str, cells: Any) -> RawColumn:
@@ -74,6 +84,8 @@ def _column(name: str, cells: Any) -> RawColumn:
         values = cells.dictionary.cast(pa.large_string()) if text_view else cells.dictionary
         cells = values.take(cells.indices)
     try:
+        if pa.types.is_float32(cells.type):  # so that 1.1 does not become 1.100000023841858
+            cells = cells.cast(pa.string()).cast(pa.float64())
         if pa.types.is_timestamp(cells.type):
             cells = cells.cast(pa.timestamp(cells.type.unit))  # in UTC
         if pa.types.is_temporal(cells.type) or pa.types.is_string_view(cells.type):

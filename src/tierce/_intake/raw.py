@@ -1,17 +1,15 @@
 """Rows as a source holds them, before any cell is interpreted."""
 
-import difflib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tierce._schema.schema import Schema, fold
-from tierce.errors import InputError
-
 BATCH_CELLS = 1 << 20
+
+Positions = dict[str, int]  # in the header, under the schema's names, in the source's order
 
 
 @dataclass(frozen=True)
@@ -21,28 +19,43 @@ class RawColumn:
     values: Sequence[Any]
     index: NDArray[np.integer]
 
+    @classmethod
+    def of_texts(cls, cells: Sequence[Any]) -> "RawColumn":
+        numbers = {text: number for number, text in enumerate(dict.fromkeys(cells))}
+        index = np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
+        return cls(list(numbers), index)
+
+    @classmethod
+    def of_cells(cls, cells: Sequence[Any]) -> "RawColumn":
+        # True equals 1, but which of them came first must not decide how the other is read.
+        typed = cls.of_texts(list(zip(map(type, cells), cells, strict=True)))
+        return cls([cell for _, cell in typed.values], typed.index)
+
 
 @dataclass(frozen=True)
 class RawBatch:
-    columns: dict[str, RawColumn]  # under the schema's names, in the source's order
-    places: NDArray[np.int64]  # each row's line in a text file, or else its number from 1
+    columns: dict[str, RawColumn]
+    places: NDArray[np.int64]  # each row's line or row in the file, or else its number from 1
 
 
-def match_header(header: Iterable[object], schema: Schema, where: str) -> dict[str, int]:
-    """The position of each column that the schema reads, in the source's order."""
-    wanted = {fold(name): name for name in schema.names_read}
-    folded = [fold(str(name)) for name in header]
-    positions: dict[str, int] = {}
-    for position, key in enumerate(folded):
-        if key in wanted and positions.setdefault(wanted[key], position) != position:
-            raise InputError(f"{where} has two columns named {wanted[key]}. Rename one.")
-    if absent := [name for name in schema.names_read if name not in positions]:
-        spare = [key for key in folded if key not in wanted]
-        near = difflib.get_close_matches(fold(absent[0]), spare, n=1, cutoff=0.75)
-        listed = ", ".join(absent[:10]) + (" and more" if len(absent) > 10 else "")
-        raise InputError(
-            f"{where} has no column named {listed}. "
-            + (f"It has one named {near[0]!r}. " if near and positions else "")
-            + "Make the names in the schema and in the table's header agree."
-        )
-    return positions
+@dataclass(frozen=True)
+class Source:
+    """An opened file or frame. Its rows can be read once."""
+
+    name: str  # for messages
+    header: Sequence[Any]
+    batches: Callable[[Positions], Iterator[RawBatch]]  # at least one
+    place_word: str = "row"
+    settings: dict[str, Any] = field(default_factory=dict)  # that settle its layout, for a draft
+    remarks: list[str] = field(default_factory=list)  # for a draft
+    labels: dict[str, str] = field(default_factory=dict)
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+
+
+def in_batches(
+    columns: dict[str, Any], places: NDArray[np.int64], raw: Callable[[str, Any], RawColumn]
+) -> Iterator[RawBatch]:
+    step = max(BATCH_CELLS // len(columns), 1)
+    for start in range(0, max(len(places), 1), step):
+        rows = slice(start, start + step)
+        yield RawBatch({n: raw(n, cells[rows]) for n, cells in columns.items()}, places[rows])

@@ -24,7 +24,7 @@ class Keys:
 
 @dataclass(frozen=True)
 class Distinct:
-    """The number of different codes in a declared column."""
+    """The number of different keys in one column."""
 
     column: str
 

@@ -36,6 +36,8 @@ class Facts(BaseModel):
 
 class _Column(Facts):
     nullable: StrictBool = False
+    label: str | None = None
+    missing: list[str] | None = None  # besides the schema's own
 
 
 class Category(_Column):
@@ -63,6 +65,10 @@ class Category(_Column):
     @cached_property
     def codes(self) -> list[str]:
         return list(self.values or ())
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.values if isinstance(self.values, dict) else {}
 
     @property
     def declared(self) -> bool:
@@ -215,6 +221,10 @@ def in_utc(moment: datetime) -> datetime:
 
 Ordered = Integer | Number | Date | Datetime
 Column = Category | Boolean | Integer | Number | Date | Datetime | Untyped
+
+
+def revised(column: Column, **facts: Any) -> Column:
+    return type(column).model_validate(column.model_dump() | facts)
 
 
 def code_count(column: Column) -> int:

@@ -1,5 +1,6 @@
 """The schema, and reading it from TOML."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,10 @@ from tierce.errors import InputError
 
 MAX_COLUMNS = 1000
 _MAX_BYTES = 32 << 20
+_ID_WORD = re.compile(
+    r"(p|u|uu|gu|hh|case|u?subj|subject|person|patient|user|customer|record|row)?id"
+    r"|identifier|ssn|mrn|serialno"
+)
 _TYPES = "category, integer, number, boolean, date or datetime"
 
 
@@ -79,7 +84,8 @@ class Schema(Facts):
                 )
             seen[fold(name)] = name
         for name, column in self.columns.items():
-            if isinstance(column, Category) and (both := set(column.codes) & set(self.missing)):
+            codes = column.codes if isinstance(column, Category) else []
+            if both := set(codes) & set(self.missing_in(column)):
                 raise ValueError(
                     f"{min(both)!r} is both a value of {name} and a text in missing: keep one"
                 )
@@ -97,6 +103,9 @@ class Schema(Facts):
     def open_columns(self) -> list[str]:
         return [name for name, column in self.columns.items() if not column.declared]
 
+    def missing_in(self, column: Column) -> list[str]:
+        return [*(column.missing or ()), *self.missing]
+
     def with_columns(self, columns: Mapping[str, Column]) -> "Schema":
         return self.model_copy(update={"columns": dict(columns)})
 
@@ -113,6 +122,12 @@ SchemaSource = StrPath | Mapping[str, Any] | Schema
 def fold(name: str) -> str:
     """Names match whatever their letter case, spacing and Unicode form."""
     return " ".join(normalize("NFKC", name).split()).casefold()
+
+
+def looks_like_an_id(name: str) -> bool:
+    """By the name alone, which is public."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return bool(words) and bool(_ID_WORD.fullmatch(words[-1].lower()) or words[0].lower() == "id")
 
 
 def load_schema(

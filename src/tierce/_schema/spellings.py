@@ -12,7 +12,8 @@ class AmbiguousError(Exception):
     """A cell has two readings. The message finishes a sentence, and names what settles it."""
 
 
-MARK_ADVICE = 'Set decimal_mark = "." or decimal_mark = "," at the top of the schema'
+MARK_ADVICE = 'Set decimal_mark = "." or "," at the top of the schema, or give --decimal-mark'
+ORDER_ADVICE = 'Set date_order = "dmy" or "mdy" at the top of the schema, or give --date-order'
 
 _INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
 DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.I)
@@ -100,8 +101,7 @@ def read_moment(text: str, order: str | None, years: range | None) -> datetime |
     days = {day for layout in layouts if (day := _day(*layout, years))}
     if len(days) > 1:
         raise AmbiguousError(
-            "has a date whose day and month could be either way round. "
-            'Set date_order = "dmy" or date_order = "mdy" at the top of the schema'
+            f"has a date whose day and month could be either way round. {ORDER_ADVICE}"
         )
     return days.pop() + since_midnight if days else None
 

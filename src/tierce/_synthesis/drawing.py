@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +51,14 @@ def draw_independently(network: Network, rows: int, generator: np.random.Generat
         uniforms, scratch = generator.random(rows), np.empty(odds.size)
         _draw(odds.memory, odds.first, odds.second, uniforms, scratch, drawn[variable])
     return drawn
+
+
+def related_first(
+    variable: int, known: Mapping[int, tuple[Cells, int]], links: NDArray[np.bool_]
+) -> list[tuple[Cells, int]]:
+    """The other variables drawn so far, as `draw_balanced` takes them."""
+    nearest_first = sorted(known, key=lambda other: not links[variable, other])
+    return [known[other] for other in nearest_first if other != variable]
 
 
 def draw_balanced(

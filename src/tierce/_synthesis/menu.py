@@ -19,7 +19,7 @@ _MAX_PAIRS = 5000
 _MAX_TRIPLES = 500
 MAX_MARGINAL_CELLS = 20_000
 _CHECK_EFFORT = 2_000_000  # one check of the model's size takes about columns^2
-_PLAIN_WEIGHT, _IMPORTANT_WEIGHT = 2, 3
+PLAIN_WEIGHT, IMPORTANT_WEIGHT = 2, 3
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Menu:
         self._first_cells = 0.0
         self._round = 0
 
-    def plan(self, scope: Scope) -> Histogram:
+    def _plan(self, scope: Scope) -> Histogram:
         if scope not in self._plans:
             self._plans[scope] = Histogram(tuple(self._columns[v].axis for v in scope))
         return self._plans[scope]
@@ -93,11 +93,11 @@ class Menu:
     def _candidate(self, scope: Scope, drawn: Cells, rows: float, sigma: float) -> Candidate:
         """The score is the error that a measurement would remove: all of it, less the noise that
         it would add. The fit shrinks a near-empty cell's noise, so such a cell is charged less."""
-        plan, sample = self.plan(scope), drawn.shape[1]
+        plan, sample = self._plan(scope), drawn.shape[1]
         expected = count([drawn[v] for v in scope], plan.shape, sample) * (rows / sample)
         blur = np.sqrt(sigma**2 + expected * rows / sample)  # with the sample's own error
         noise = self._settings.noise_kept * np.minimum(expected + sigma / 4, blur).sum()
-        weight = _PLAIN_WEIGHT if self._important.isdisjoint(scope) else _IMPORTANT_WEIGHT
+        weight = PLAIN_WEIGHT if self._important.isdisjoint(scope) else IMPORTANT_WEIGHT
         return Candidate(plan, (expected + 0.5).astype(np.int64), weight, round(weight * noise))
 
     def _pairs(self) -> list[Scope]:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tierce._schema.schema import Schema
-from tierce._synthesis import adaptive
-from tierce._synthesis.model import FittedModel
+from tierce._synthesis import adaptive, mst
+from tierce._synthesis.histogram import fit as histogram
+from tierce._synthesis.histogram.layout import may_be_sparse
+from tierce._synthesis.model import Fitted
+from tierce._synthesis.parametric import fit as parametric
 from tierce._synthesis.survey import Job
 from tierce.errors import InputError
 
@@ -22,7 +25,7 @@ class Needs:
 class Method:
     # From public facts, in which domains may still be open. It may refuse; `fit` may not.
     needs: Callable[[Schema, Sequence[tuple[str, ...]]], Needs]
-    fit: Callable[[Job], tuple[FittedModel, list[str]]]  # the model, and cautions for its user
+    fit: Callable[[Job], tuple[Fitted, list[str]]]  # the model, and cautions for its user
 
 
 METHODS = {
@@ -30,10 +33,22 @@ METHODS = {
         lambda schema, important: Needs(adaptive.expected_measurements(schema, important)),
         adaptive.fit_adaptive,
     ),
+    "mst": Method(
+        lambda schema, important: Needs(mst.expected_measurements(schema, important)),
+        mst.fit_mst,
+    ),
+    "histogram": Method(
+        lambda schema, _: Needs(histogram.MEASUREMENTS, thresholds=may_be_sparse(schema)),
+        histogram.fit_histogram,
+    ),
+    "parametric": Method(
+        lambda schema, important: Needs(parametric.expected_measurements(schema, important)),
+        parametric.fit_parametric,
+    ),
 }
 
 
 def method_named(name: str) -> Method:
     if not isinstance(name, str) or name not in METHODS:
-        raise InputError(f"There is no method {name!r}. Use {' or '.join(METHODS)}.")
+        raise InputError(f"There is no method {name!r}. Use one of {', '.join(METHODS)}.")
     return METHODS[name]

@@ -1,10 +1,11 @@
-"""A fitted model: all that is needed to draw rows. It is a function of noisy answers alone."""
+"""Fitted models: all that is needed to draw rows. Each is a function of noisy answers alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from tierce._plan.counting import Cells
 from tierce._plan.histogram import Axis
 from tierce._schema.columns import Column, Ordered, code_count
 from tierce._schema.schema import Schema
@@ -23,6 +24,16 @@ class ColumnModel:
     starts: Indexes
     weights: Floats  # of the fine cells; all above zero
     bins: Indexes
+
+    @classmethod
+    def unbinned(cls, name: str, column: Column) -> "ColumnModel":
+        """A bin for each code, all of equal weight."""
+        codes = np.arange(code_count(column))
+        return cls(name, column, codes, np.ones(len(codes)), codes)
+
+    def with_masses(self, masses: Floats) -> "ColumnModel":
+        """The same shape inside each bin."""
+        return replace(self, weights=self.weights * (masses / self.masses)[self.bins])
 
     @cached_property
     def size(self) -> int:
@@ -61,3 +72,54 @@ class FittedModel:
     rows: int  # the noisy count
     columns: list[ColumnModel]
     factors: list[Factor]
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """Some cells of the full table, with their counts, and a model for the rows in the others."""
+
+    cells: Cells  # bins, with a row for each column and a column for each cell
+    counts: Floats
+    rest: FittedModel
+    rest_count: float
+
+    @property
+    def schema(self) -> Schema:
+        return self.rest.schema
+
+    @property
+    def rows(self) -> int:
+        return self.rest.rows
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An ordered column's score is (code - centre) / spread, for codes from `low` to `high`."""
+
+    low: int
+    high: int
+    centre: int
+    spread: float
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A column given earlier ones. `parametric.variables` says what the coefficients multiply."""
+
+    variable: int
+    scale: Scale | None
+    has_levels: bool  # whether its categories, or its being missing, are linked to other columns
+    parents: list[int]
+    intercepts: Floats
+    slopes: Floats
+
+
+@dataclass(frozen=True)
+class ParametricModel:
+    schema: Schema
+    rows: int
+    columns: list[ColumnModel]
+    regressions: list[Regression]  # in the order of drawing
+
+
+Fitted = FittedModel | TableModel | ParametricModel

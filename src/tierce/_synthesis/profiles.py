@@ -1,6 +1,6 @@
 """The first stage: each column's own distribution, on a fine grid."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -58,40 +58,66 @@ def measure_profiles(
     kernel: Kernel, rulebook: Rulebook, rows: float, share: Fraction, wanted: Mapping[str, float]
 ) -> list[Profile]:
     """A rough look at each wanted column, then a closer one where the rows turn out to be."""
-    columns, weights = {name: kernel.schema.columns[name] for name in wanted}, wanted.values()
-    rough = share * _ROUGH_SHARE
-    sigma = kernel.variance(share / len(columns)) ** 0.5
-    cells = int(np.clip(1.5 * rows / sigma, 16, 128))
-    starts = [
-        grids.first_grid(column, rulebook.cuts(name), cells)
-        if isinstance(column, Ordered)
-        else np.arange(column.size)
-        for name, column in columns.items()
-    ]
-    needs = [w * min(len(grid), 32) ** 0.5 for w, grid in zip(weights, starts, strict=True)]
-    profiles = [
-        _measured(kernel, name, grid, part, None)
-        for name, grid, part in zip(columns, starts, split(kernel, rough, needs), strict=True)
-    ]
-    close = share - rough
-    for _ in range(_MAX_ZOOMS):
-        for position, profile in enumerate(profiles):
-            if _is_crowded(profile, rows):
-                part = close / (4 * len(columns))
-                close -= part
-                finer = _finer(profile, max(rows / 32, 4 * kernel.variance(part) ** 0.5))
-                profiles[position] = _measured(kernel, profile.name, finer, part, profile)
+    looks = Looks(kernel, rows, share, wanted)
+    return looks.closer(looks.rough(rulebook.cuts, share * _ROUGH_SHARE), looks.left)
 
-    starts = [_finer(profile, max(rows / _FINE_CELLS, 5 * sigma)) for profile in profiles]
-    needs = [
-        weight * _cells_in_play(profile, grid, sigma)
-        for weight, profile, grid in zip(weights, profiles, starts, strict=True)
-    ]
-    parts = split(kernel, close, needs)
-    return [
-        _measured(kernel, profile.name, grid, part, profile)
-        for profile, grid, part in zip(profiles, starts, parts, strict=True)
-    ]
+
+class Looks:
+    """Measurements of some columns, which share out `share` by how much each is wanted."""
+
+    def __init__(
+        self, kernel: Kernel, rows: float, share: Fraction, wanted: Mapping[str, float]
+    ) -> None:
+        self._kernel, self._rows, self._wanted = kernel, rows, wanted
+        self._sigma = kernel.variance(share / len(wanted)) ** 0.5
+        self.left = share
+
+    def rough(self, cuts: Callable[[str], list[int]], share: Fraction) -> list[Profile]:
+        """On a public grid. A column that loose bounds leave crowded gets more looks."""
+        kernel, rows = self._kernel, self._rows
+        columns = {name: kernel.schema.columns[name] for name in self._wanted}
+        cells = int(np.clip(1.5 * rows / self._sigma, 16, 128))
+        starts = [
+            grids.first_grid(column, cuts(name), cells)
+            if isinstance(column, Ordered)
+            else np.arange(column.size)
+            for name, column in columns.items()
+        ]
+        parts = self._split(share, [min(len(grid), 32) ** 0.5 for grid in starts])
+        profiles = [
+            _measured(kernel, name, grid, part, None)
+            for name, grid, part in zip(columns, starts, parts, strict=True)
+        ]
+        for _ in range(_MAX_ZOOMS):
+            for position, profile in enumerate(profiles):
+                if _is_crowded(profile, rows):
+                    part = self.left / (4 * len(columns))
+                    self.left -= part
+                    finer = _finer(profile, max(rows / 32, 4 * kernel.variance(part) ** 0.5))
+                    profiles[position] = _measured(kernel, profile.name, finer, part, profile)
+        return profiles
+
+    def closer(
+        self,
+        profiles: list[Profile],
+        share: Fraction,
+        more_cuts: Callable[[Profile], grids.Starts] = lambda profile: profile.starts[:0],
+    ) -> list[Profile]:
+        target = max(self._rows / _FINE_CELLS, 5 * self._sigma)
+        starts = [np.union1d(_finer(each, target), more_cuts(each)) for each in profiles]
+        needs = [
+            _cells_in_play(profile, grid, self._sigma)
+            for profile, grid in zip(profiles, starts, strict=True)
+        ]
+        return [
+            _measured(self._kernel, profile.name, grid, part, profile)
+            for profile, grid, part in zip(profiles, starts, self._split(share, needs), strict=True)
+        ]
+
+    def _split(self, share: Fraction, needs: list[float]) -> list[Fraction]:
+        self.left -= share
+        weighted = [w * need for w, need in zip(self._wanted.values(), needs, strict=True)]
+        return split(self._kernel, share, weighted)
 
 
 def _is_crowded(profile: Profile, rows: float) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,19 +11,33 @@ from pydantic import Field, ValidationError
 
 from tierce._core.label import Label
 from tierce._files import check_writable, read_text
-from tierce._schema.columns import Facts, code_count
+from tierce._schema.columns import Facts, Ordered, code_count
 from tierce._schema.schema import load_schema
 from tierce._synthesis.elimination import Graph
 from tierce._synthesis.generate import network_of
-from tierce._synthesis.model import MAX_MODEL_CELLS, ColumnModel, Factor, FittedModel
+from tierce._synthesis.model import (
+    MAX_MODEL_CELLS,
+    ColumnModel,
+    Factor,
+    Fitted,
+    FittedModel,
+    ParametricModel,
+    Regression,
+    Scale,
+    TableModel,
+)
+from tierce._synthesis.parametric.variables import Variable
 from tierce.errors import InputError
 
 KIND = "tierce model"
 FORMAT = 1
 _MAX_BYTES = 256 << 20
 _MAX_FACTORS = 40_000
+_MAX_LEVELS, _MAX_SCORED_BINS = 256, 1 << 16
 
 Index = Annotated[int, Field(ge=0, lt=2**63)]
+Count = Annotated[float, Field(ge=0, lt=1e100)]
+Coefficient = Annotated[float, Field(gt=-1e6, lt=1e6)]
 
 
 class _Column(Facts):
@@ -33,7 +48,29 @@ class _Column(Facts):
 
 class _Factor(Facts):
     scope: list[Index] = Field(min_length=1)
-    log_values: list[Annotated[float, Field(gt=-1e6, lt=1e6)] | None]  # None: forbidden
+    log_values: list[Coefficient | None]  # None: forbidden
+
+
+class _Table(Facts):
+    cells: list[list[Annotated[int, Field(ge=0, lt=2**31)]]]  # a list of bins for each column
+    counts: list[Count]
+    rest_count: Count
+
+
+class _Scale(Facts):
+    low: Index
+    high: Index
+    centre: Index
+    spread: float = Field(gt=1e-9, lt=1e30)
+
+
+class _Regression(Facts):
+    variable: Index
+    scale: _Scale | None
+    has_levels: bool
+    parents: list[Index]
+    intercepts: list[Coefficient]
+    slopes: list[Coefficient]  # row-major
 
 
 class _Step(Facts, extra="allow"):
@@ -55,7 +92,10 @@ class _Document(Facts):
     facts: dict[str, Any] = Field(alias="schema")
     rows: Index
     columns: list[_Column]
-    factors: list[_Factor] = Field(min_length=1, max_length=_MAX_FACTORS)
+    # Factors alone, factors and a table, or regressions alone.
+    factors: list[_Factor] = Field([], max_length=_MAX_FACTORS)
+    table: _Table | None = None
+    regressions: list[_Regression] = []
 
 
 def check_destination(path: Path) -> None:
@@ -67,21 +107,34 @@ def check_destination(path: Path) -> None:
                 raise InputError(f"{path} exists and is not a model. Choose another name.")
 
 
-def dumps(model: FittedModel, label: Label, notes: list[str]) -> str:
+def dumps(model: Fitted, label: Label, notes: list[str]) -> str:
+    head = {"kind": KIND, "format": FORMAT, "label": label, "notes": notes}
+    body = {"schema": model.schema.as_json(), "rows": model.rows, **_parts(model)}
+    return json.dumps(head | body, allow_nan=False) + "\n"
+
+
+def _parts(model: Fitted) -> dict[str, Any]:
+    if isinstance(model, TableModel):
+        table = {"cells": model.cells.tolist(), "counts": model.counts.tolist()}
+        return _parts(model.rest) | {"table": table | {"rest_count": model.rest_count}}
     columns = [
         {"starts": c.starts.tolist(), "weights": c.weights.tolist(), "bins": c.bins.tolist()}
         for c in model.columns
     ]
+    if isinstance(model, ParametricModel):
+        regressions = [
+            asdict(r) | {"intercepts": r.intercepts.tolist(), "slopes": r.slopes.ravel().tolist()}
+            for r in model.regressions
+        ]
+        return {"columns": columns, "regressions": regressions}
     factors = [
         {"scope": f.scope, "log_values": [x if x > -math.inf else None for x in f.log_values.flat]}
         for f in model.factors
     ]
-    head = {"kind": KIND, "format": FORMAT, "label": label, "notes": notes}
-    body = {"schema": model.schema.as_json(), "rows": model.rows, "columns": columns}
-    return json.dumps({**head, **body, "factors": factors}, allow_nan=False) + "\n"
+    return {"columns": columns, "factors": factors}
 
 
-def load(path: Path) -> tuple[FittedModel, Label, list[str]]:
+def load(path: Path) -> tuple[Fitted, Label, list[str]]:
     text = read_text(path, "model", _MAX_BYTES)
     try:
         raw = json.loads(text)
@@ -99,7 +152,7 @@ def load(path: Path) -> tuple[FittedModel, Label, list[str]]:
         raise InputError(f"The model {path} is damaged. Copy it again from its source.") from None
 
 
-def _checked(document: _Document) -> FittedModel:
+def _checked(document: _Document) -> Fitted:
     """The compiled loops trust their indexes, so nothing may be out of place."""
     schema = load_schema(document.facts)
     columns = []
@@ -109,18 +162,62 @@ def _checked(document: _Document) -> FittedModel:
         _require(starts[0] == 0 and (np.diff(starts, append=code_count(column)) > 0).all())
         _require(len(np.unique(bins)) == bins.max() + 1)
         columns.append(ColumnModel(name, column, starts, np.array(saved.weights), bins))
+    if document.regressions:
+        _require(not document.factors and not document.table)
+        regressions = _checked_regressions(document.regressions, columns)
+        return ParametricModel(schema, document.rows, columns, regressions)
+    joint = FittedModel(schema, document.rows, columns, _checked_factors(document.factors, columns))
+    network_of(joint)
+    return _checked_table(document.table, joint) if document.table else joint
+
+
+def _checked_factors(saved: list[_Factor], columns: list[ColumnModel]) -> list[Factor]:
     sizes, factors = [column.size for column in columns], []
-    for factor in document.factors:
+    for factor in saved:
         _require(factor.scope == sorted(set(factor.scope)))
         values = np.array([-math.inf if x is None else x for x in factor.log_values])
         _require(np.isfinite(values).any())
         factors.append(
             Factor(tuple(factor.scope), values.reshape([sizes[v] for v in factor.scope]))
         )
-    _require(Graph(sizes, [factor.scope for factor in factors]).cells() <= MAX_MODEL_CELLS)
-    model = FittedModel(schema, document.rows, columns, factors)
-    network_of(model)
-    return model
+    _require(factors and Graph(sizes, [f.scope for f in factors]).cells() <= MAX_MODEL_CELLS)
+    return factors
+
+
+def _checked_table(saved: _Table, rest: FittedModel) -> TableModel:
+    cells, counts = np.array(saved.cells, np.int32), np.array(saved.counts)
+    _require(cells.shape == (len(rest.columns), len(counts)))
+    _require((cells.T < [column.size for column in rest.columns]).all())
+    _require(counts.sum() + saved.rest_count > 0)
+    return TableModel(cells, counts, rest, saved.rest_count)
+
+
+def _checked_regressions(saved: list[_Regression], columns: list[ColumnModel]) -> list[Regression]:
+    _require(sorted(each.variable for each in saved) == list(range(len(columns))))
+    widths: dict[int, int] = {}
+    regressions = []
+    for each in saved:
+        column = columns[each.variable]
+        scale = _checked_scale(each.scale, column) if each.scale else None
+        _require(scale or (each.has_levels and column.size <= _MAX_LEVELS))
+        _require(len(set(each.parents) & set(widths)) == len(each.parents))
+        variable = Variable(column, scale, each.has_levels)
+        intercepts = np.array(each.intercepts).reshape(variable.statistics.shape[1])
+        slopes = np.array(each.slopes).reshape(sum(widths[v] for v in each.parents), variable.width)
+        widths[each.variable] = variable.width
+        regressions.append(
+            Regression(each.variable, scale, each.has_levels, each.parents, intercepts, slopes)
+        )
+    return regressions
+
+
+def _checked_scale(saved: _Scale, column: ColumnModel) -> Scale:
+    values, starts = column.column.size, column.starts
+    _require(isinstance(column.column, Ordered) and len(starts) <= _MAX_SCORED_BINS)
+    _require(saved.low <= saved.centre <= saved.high < values and saved.low in starts)
+    _require((column.bins == np.arange(len(starts))).all())
+    _require(column.column.nullable == (starts[-1] == values))
+    return Scale(saved.low, saved.high, saved.centre, saved.spread)
 
 
 def _require(condition: object) -> None:

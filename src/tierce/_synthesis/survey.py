@@ -26,6 +26,12 @@ class Job:
     known: Mapping[str, Profile]  # the columns that were measured while their domains were found
     advance: Callable[[float], None]  # takes the share of the work that is done
 
+    @property
+    def favoured(self) -> set[int]:
+        """The positions of the columns that are named as important, alone or with others."""
+        named = {name for group in self.important for name in group}
+        return {at for at, name in enumerate(self.kernel.schema.columns) if name in named}
+
 
 class RowCount:
     """The number of rows, from every noisy total so far, weighted by precision."""
@@ -60,12 +66,14 @@ def count_rows(kernel: Kernel) -> RowCount:
     return size
 
 
-def survey(job: Job, size: RowCount, share: Fraction) -> list[Profile]:
+def survey(
+    job: Job, size: RowCount, share: Fraction, only: Sequence[str] | None = None
+) -> list[Profile]:
     """A profile of each column, for this share of what is left. Known columns cost nothing."""
-    kernel, names = job.kernel, list(job.kernel.schema.columns)
+    kernel, names = job.kernel, list(job.kernel.schema.columns if only is None else only)
     favoured = {name for group in job.important for name in group}
     needs = {n: _IMPORTANT_NEED if n in favoured else 1 for n in names if n not in job.known}
-    share *= kernel.unspent * Fraction(len(needs), len(names))
+    share *= kernel.unspent * Fraction(len(needs), len(names) or 1)
     fresh = measure_profiles(kernel, job.rulebook, size.rows, share, needs) if needs else []
     for profile in fresh:
         size.add(profile.noisy.sum(), profile.noise.sum())
@@ -74,3 +82,13 @@ def survey(job: Job, size: RowCount, share: Fraction) -> list[Profile]:
     for profile in profiles:
         profile.scale_to(size.rows)
     return profiles
+
+
+def noise_warning(size: RowCount, is_swamped: bool, columns: int) -> list[str]:
+    if size.is_clear and not is_swamped:
+        return []
+    rows = f"about {size.rows:,.0f} rows" if size.is_clear else "too few rows to count"
+    return [
+        f"Warning: noise will dominate. With {rows}, this budget cannot support {columns} "
+        f"column{'s' * (columns > 1)}. Keep fewer columns, gather more rows, or raise the budget."
+    ]

@@ -38,7 +38,10 @@ def checked_important(important: Important, schema: Schema) -> list[tuple[str, .
             f"Name at most {MAX_MARGINALS} important items, of at most {MAX_MARGINAL_COLUMNS} "
             "columns each."
         )
-    coarsest = [min(code_count(column), FEWEST_BINS + 1) for column in schema.columns.values()]
+    coarsest = [
+        min(code_count(column), FEWEST_BINS + 1) if column.declared else FEWEST_BINS + 1
+        for column in schema.columns.values()
+    ]
     if Graph(coarsest, required_scopes(named, schema)).cells() > MAX_REQUIRED_CELLS:
         raise InputError("The important marginals link too many columns for one model. Name fewer.")
     return named

@@ -50,7 +50,7 @@ class DuckEngine:
         return dict(zip(keys, groups["count_all"].to_pylist(), strict=True))
 
     def distinct(self, plan: Distinct) -> int:
-        return len(np.unique(self._codes(plan.column)))
+        return len(pa.array(self._key_part(plan.column)).drop_null().unique())
 
     def unit_sizes(self, plan: UnitSizes) -> NDArray[np.int64]:
         with _database() as database:

@@ -1,0 +1,133 @@
+"""Judging a synthetic table against the real one, and the confidential report that results."""
+
+import html
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from tierce._evaluation.request import Request
+from tierce._evaluation.verdict.summary import verdict_text
+from tierce._extras import optional
+from tierce._files import StrPath, atomically, check_writable
+from tierce._intake.as_is import read_alike, read_real
+from tierce._schema.schema import SchemaSource, load_schema
+from tierce.errors import InputError
+
+_LIBRARIES = ("jinja2", "sklearn", "threadpoolctl")
+
+
+class Report:
+    """How a synthetic table compares with the real one.
+
+    It is computed from the real rows with no privacy protection. Never publish any of it.
+    """
+
+    def __init__(self, figures: dict[str, Any], inputs: list[Path]) -> None:
+        self._figures, self._inputs = figures, inputs
+
+    @property
+    def verdict(self) -> str:
+        """The ratings and their reasons, in plain words."""
+        return verdict_text(self._figures["verdict"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, as in the JSON file."""
+        return deepcopy(self._figures)
+
+    def write(self, path: StrPath) -> None:
+        """Write the page or its figures, by the path's ending, for its owner alone to read."""
+        path = Path(path)
+        check_report_path(path, self._inputs)
+        if path.suffix.lower() == ".json":
+            text = json.dumps(self._figures, indent=2, ensure_ascii=False, allow_nan=False)
+        else:
+            text = self._page()
+        with atomically(path) as draft:
+            draft.touch(mode=0o600, exist_ok=False)
+            draft.write_text(f"{text}\n", encoding="utf-8", errors="replace")
+
+    def _page(self) -> str:
+        from tierce._evaluation.page.render import render_page
+
+        return render_page(self._figures)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles out of the notebook.
+        return (
+            f'<iframe title="Confidential report" sandbox srcdoc="{html.escape(self._page())}" '
+            'style="width: 100%; height: 45rem; border: 0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return "<Report: confidential, not for release>"
+
+
+def evaluate(
+    real: Any,
+    synthetic: Any,
+    *,
+    schema: SchemaSource | None = None,
+    holdout: Any = None,
+    regression: str | None = None,
+    target: str | None = None,
+    subgroups: Sequence[str | Sequence[str]] = (),
+    quasi: Sequence[str] = (),
+    sensitive: Sequence[str] = (),
+    geography: str | None = None,
+) -> Report:
+    """Judge any synthetic table for usefulness, fairness to subgroups and disclosure risk.
+
+    Each table is a file, or a pandas, Polars or Arrow frame. No budget is spent, and so the report
+    is confidential.
+
+    Args:
+        schema: The path of a TOML schema, or a dict of the same shape. It may be partial or absent.
+        holdout: Real rows of the same population that the synthesizer never saw.
+        regression: A formula to fit on both tables, such as "log(income) ~ age + sex".
+        target: A column for a model trained on the synthetic rows to predict.
+        subgroups: Column names, and lists of names to be crossed, that define groups of people.
+        quasi: The columns that an attacker could know.
+        sensitive: The columns that an attacker would want.
+        geography: A column of areas, to add to every pair in the k-marginal score.
+    """
+    request = Request.of(regression, target, subgroups, quasi, sensitive, geography)
+    facts = load_schema(schema, draft_allowed=True)
+    require_libraries()
+    from tierce._evaluation.figures import compute_figures
+
+    original = read_real(real, facts)
+    if not original.rows.num_rows:
+        raise InputError("The real table has no rows. Give the table that was synthesized.")
+    request = request.among(original.schema.columns, "the real table")
+    imitation = read_alike(synthetic, original, saved_alike=False)
+    held_out = None if holdout is None else read_alike(holdout, original, saved_alike=True)
+    figures = compute_figures(original, imitation, held_out, request)
+    paths = _paths({"real": real, "synthetic": synthetic, "holdout": holdout})
+    sources = {role: path and path.name for role, path in paths.items()}
+    inputs = [path.absolute() for path in paths.values() if path]
+    return Report(figures | {"sources": sources}, inputs)
+
+
+def require_libraries() -> None:
+    for library in _LIBRARIES:
+        optional(library, extra="report")
+
+
+def check_report_path(path: Path, inputs: Iterable[Path]) -> None:
+    check_writable(path)
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is one of the inputs, and would be overwritten. Choose another.")
+    if path.suffix.lower() not in (".html", ".htm", ".json"):
+        raise InputError(f"Cannot tell the format of {path}. End it in .html or .json.")
+    if path.name.lower().endswith(".label.json"):
+        raise InputError(f"{path} is named like a privacy label, which is public. Choose another.")
+
+
+def _paths(sources: Mapping[str, Any]) -> dict[str, Path | None]:
+    return {
+        role: Path(source) if isinstance(source, str | os.PathLike) else None
+        for role, source in sources.items()
+    }

@@ -1,0 +1,89 @@
+"""One synthesis, from its checks on public facts to its models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierce._api.output import MAX_COPIES
+from tierce._api.progress import progress_bar
+from tierce._api.release import Model, Release, checked_rows
+from tierce._core.accounting.budget import Budget, checked_count
+from tierce._core.engines import Engine
+from tierce._core.kernel import Account, Kernel
+from tierce._rules.rulebook import Rulebook
+from tierce._schema.columns import Boolean
+from tierce._schema.schema import Schema
+from tierce._synthesis.discovery import domains
+from tierce._synthesis.methods import method_named
+from tierce._synthesis.model import ColumnModel, Factor, Fitted, FittedModel
+from tierce._synthesis.survey import Job
+from tierce._synthesis.workload import Important, checked_important
+
+
+@dataclass(frozen=True)
+class Request:
+    budget: Budget
+    rows: int | None
+    important: Important
+    method: str
+    copies: int | None
+    progress: bool
+
+    def check(self, schema: Schema) -> None:
+        """What can be refused before the source is read. The schema may list no columns yet."""
+        method_named(self.method)
+        if self.copies is not None:
+            checked_count("copies", self.copies, most=MAX_COPIES)
+        if self.rows is not None:
+            checked_rows(self.rows, max(len(schema.columns), 1) * int(self.copies or 1))
+        if schema.columns:
+            checked_important(self.important, schema)
+
+    def fit(self, engine: Engine, rulebook: Rulebook, account: Account | None) -> list[Model]:
+        schema, method = engine.schema, method_named(self.method)
+        self.check(schema)
+        copies, important = int(self.copies or 1), checked_important(self.important, schema)
+        own, finding = method.needs(schema, important), domains.needs(schema)
+        measurements = copies * own.measurements + finding.measurements
+        thresholds = own.thresholds or finding.thresholds
+        kernel = Kernel(engine, self.budget, account, "synthesis", measurements, thresholds)
+        with progress_bar("Fitting", self.progress) as advance:
+            discovery = domains.discover(kernel)
+            if discovery.found and kernel.schema.columns:
+                rulebook = Rulebook(kernel.schema)
+            kept = [tuple(filter(kernel.schema.columns.__contains__, names)) for names in important]
+            # Copies must share no noisy measurement, or their spread would hide its error.
+            known, each = discovery.profiles if copies == 1 else {}, kernel.unspent / copies
+
+            def job(number: int) -> Job:
+                part = kernel.part(each)
+                return Job(part, rulebook, kept, known, _within(advance, number, copies))
+
+            fits = [
+                method.fit(job(number)) if kernel.schema.columns else _no_rows(schema)
+                for number in range(copies)
+            ]
+        settings = {"method": self.method, "important": list(map(list, important))}
+        label = kernel.label(settings | {"copies": copies}, discovery.found)
+        return [Model(fitted, label, discovery.notes + notes) for fitted, notes in fits]
+
+    def draw(self, models: list[Model]) -> Release | list[Release]:
+        releases = [model.sample(self.rows) for model in models]
+        return releases[0] if self.copies is None else releases
+
+
+def _within(advance: Callable[[float], None], number: int, count: int) -> Callable[[float], None]:
+    return lambda done: advance((number + done) / count)
+
+
+def _no_rows(schema: Schema) -> tuple[Fitted, list[str]]:
+    """The budget is spent, so the release is still made: the names, and nothing under them."""
+    blank = Boolean(type="boolean", nullable=True)
+    starts, bins = np.array([0, blank.size]), np.arange(2)
+    columns = [ColumnModel(name, blank, starts, np.ones(2), bins) for name in schema.columns]
+    factors = [Factor((at,), np.array([-np.inf, 0])) for at in range(len(columns))]
+    model = FittedModel(
+        schema.with_columns(dict.fromkeys(schema.columns, blank)), 0, columns, factors
+    )
+    return model, ["Warning: no column could be kept, so the table has names and no values."]

@@ -1,0 +1,51 @@
+"""`tierce schema` and `tierce check`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import tierce
+from tierce._cli.display import check_text
+from tierce._cli.options import AsJson, File, SchemaFile
+from tierce._files import check_writable, read_text, write_text
+from tierce.errors import InputError
+
+
+def schema(
+    file: File,
+    out: Annotated[Path | None, Option("-o", "--out", help="A .toml file to write.")] = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Draft a schema to review: names, types and the file's own labels."""
+    if out:
+        check_writable(out)
+        if out.exists() and out.stat().st_size and not _is_draft(out):
+            raise InputError(f"{out} exists and is not a draft. Delete it, or choose another name.")
+    draft = tierce.draft_schema(file, settings=settings)
+    if out is None:
+        print(draft, end="")
+        return
+    write_text(out, draft)
+    remarks = [line[2:] for line in draft.splitlines() if line.startswith("# Note: ")]
+    advice = f"Wrote the draft {out}. Review it as its first lines say, then set reviewed = true."
+    print(*remarks, advice, sep="\n", file=sys.stderr)
+
+
+def check(
+    file: File, schema: SchemaFile = None, as_json: AsJson = False, *, settings: dict[str, Any]
+) -> None:
+    """Say what does not fit the schema, and what a release would do with it. Confidential."""
+    from tierce._schema.schema import load_schema
+
+    report = tierce.check(file, schema=load_schema(schema, settings, draft_allowed=True))
+    print(json.dumps(report, indent=2) if as_json else check_text(report))
+    if not report["usable"]:
+        raise Exit(2)
+
+
+def _is_draft(path: Path) -> bool:
+    return path.suffix == ".toml" and "\nreviewed = false" in read_text(path, "schema", 32 << 20)

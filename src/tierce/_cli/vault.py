@@ -1,0 +1,36 @@
+"""`tierce add` and `tierce budget`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import tierce
+from tierce._cli.display import budget_text
+from tierce._cli.options import AsJson, Delta, Epsilon, File, Rho
+
+VaultFolder = Annotated[Path, Option(help="The vault's folder.", metavar="DIR")]
+Name = Annotated[str, Argument(help="The table's name in the vault.")]
+
+
+def add(
+    name: Name,
+    file: File,
+    schema: Annotated[Path, Option(help="The file's public facts, in TOML.")],
+    vault: VaultFolder,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    rho: Rho = None,
+) -> None:
+    """Put a table in a vault. The budget is the cap on all its releases together."""
+    opened = tierce.Vault(vault)
+    opened.add(name, file, schema=schema, epsilon=epsilon, delta=delta, rho=rho)
+    print(budget_text(opened.budget(name)), file=sys.stderr)
+
+
+def budget(name: Name, vault: VaultFolder, as_json: AsJson = False) -> None:
+    """Show a table's cap, what is left of it, and every charge."""
+    report = tierce.Vault(vault).budget(name)
+    print(json.dumps(report, indent=2) if as_json else budget_text(report))

@@ -1,0 +1,44 @@
+"""Filling the page's templates. Every text is escaped, and the page loads nothing."""
+
+from functools import cache
+
+import jinja2
+
+from tierce._evaluation import equity, wording
+from tierce._evaluation.page import charts
+from tierce._evaluation.risk import anonymity, neighbours
+from tierce._evaluation.tables import Figures
+from tierce._evaluation.verdict.risk import exposure
+from tierce._evaluation.verdict.summary import TITLES
+
+
+def render_page(figures: Figures) -> str:
+    return _environment().get_template("report.html").render(figures)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tierce._evaluation.page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": wording.percent,
+        "number": wording.number,
+        "counted": wording.counted,
+        "group": wording.group_text,
+        "exposure": exposure,
+    }
+    environment.globals |= {
+        "charts": charts,
+        "titles": TITLES,
+        "fewest_group_rows": equity.MIN_ROWS,
+        "most_groups": equity.MAX_GROUPS,
+        "small_class": anonymity.SMALL_CLASS,
+        "near_share": neighbours.NEAR_SHARE,
+        "close_guess": neighbours.CLOSE_GUESS,
+    }
+    return environment

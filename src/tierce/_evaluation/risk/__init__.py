@@ -1,0 +1,1 @@
+"""What the synthetic table gives away about the real rows."""

@@ -1,0 +1,1 @@
+"""How well the synthetic table stands in for the real one."""

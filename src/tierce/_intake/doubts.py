@@ -1,0 +1,65 @@
+"""Untyped columns whose spelling no vote could settle. They stop the steward before any charge."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tierce._intake.findings import Finding, Tally, doubt
+from tierce._plan.reading import aspect_of
+from tierce._schema.schema import Schema
+from tierce._schema.spellings import MARK_ADVICE, ORDER_ADVICE
+from tierce._schema.untyped import DATE_FORMS, FORM_COUNT, NUMBER_FORMS, Form
+
+_SAMPLE = 5000
+_LEAST_EVIDENCE = 0.02  # of the rows
+
+_MARK = f"could mark decimals or thousands. {MARK_ADVICE}"
+_ORDER = f"has a date whose day and month could be either way round. {ORDER_ADVICE}"
+_CENTURY = (
+    "has a date with a two-digit year, whose century and order are in doubt. In a schema, give "
+    'the column type = "date" with a min and max under 100 years apart, and set date_order = "dmy" '
+    'or "mdy". If it holds codes, give it type = "category"'
+)
+
+
+def untyped_doubts(
+    rows: pa.Table, schema: Schema, places: NDArray[np.int64], place_word: str
+) -> Iterator[Finding]:
+    sample = np.arange(0, rows.num_rows, rows.num_rows // _SAMPLE + 1)
+    forms = {
+        name: aspect_of(rows[name].take(sample).combine_chunks(), "form")
+        for name, column in schema.columns.items()
+        if column.type == "unknown"
+    }
+    counts = {name: np.bincount(each, minlength=FORM_COUNT) for name, each in forms.items()}
+    numbers = [name for name in forms if _is_mostly(counts[name], NUMBER_FORMS)]
+    dates = [name for name in forms if _is_mostly(counts[name], slice(Form.DATE, Form.MARKER))]
+    pooled = sum((counts[name] for name in numbers + dates), np.zeros(FORM_COUNT))
+
+    def is_settled(name: str, one: Form, other: Form) -> bool:
+        votes = counts[name] if counts[name][[one, other]].any() else pooled
+        least, most = sorted(votes[[one, other]])
+        return bool(most > max(_LEAST_EVIDENCE * len(sample), 10 * least))
+
+    doubts: list[tuple[str, Form, str]] = []
+    for name in numbers if schema.decimal_mark is None else ():
+        if not is_settled(name, Form.BY_POINT, Form.BY_COMMA):
+            doubts.append((name, Form.COMMA_IN_DOUBT, f"has a comma that {_MARK}"))
+            if pooled[Form.BY_COMMA]:
+                doubts.append((name, Form.POINT_IN_DOUBT, f"has a point that {_MARK}"))
+    for name in dates:
+        if counts[name][Form.SHORT_YEAR] > counts[name][DATE_FORMS].sum() / 10:
+            doubts.append((name, Form.SHORT_YEAR, _CENTURY))
+        elif schema.date_order is None and not is_settled(name, Form.DAY_FIRST, Form.MONTH_FIRST):
+            doubts.append((name, Form.ORDER_IN_DOUBT, _ORDER))
+    for name, form, problem in doubts:
+        if (found := sample[forms[name] == form]).size:
+            tally = Tally()
+            tally.add(places[found], rows[name].take(found[:3]).to_pylist())
+            yield doubt(name, tally, place_word, problem)
+
+
+def _is_mostly(counts: NDArray[np.int64], forms: slice) -> bool:
+    return bool(2 * counts[forms].sum() > counts[Form.TEXT : Form.MARKER].sum())

@@ -1,0 +1,157 @@
+"""Finding the header among the top rows of a text file or a sheet, and the columns in it.
+
+With the schema's names to go by, the rows play no part. Without them, the names found are
+published, so a row that could be somebody's record stops the steward.
+"""
+
+import difflib
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from tierce._intake.cells import cell_text
+from tierce._intake.raw import Positions, Source
+from tierce._schema.columns import Untyped
+from tierce._schema.schema import MAX_COLUMNS, Schema, fold
+from tierce._schema.untyped import Form, form_of
+from tierce.errors import InputError
+
+MAX_TITLE_ROWS = 50
+TOP_ROWS = 1000
+
+Row = Sequence[Any]
+_NUMBERED = re.compile(r"column_([1-9]\d{0,3})")
+_VARIABLE_NAME = re.compile(r"(?![A-Z][a-z]+$)[^\W\d]\w*")
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell_text(cell))
+
+
+def best_named(top: Sequence[Row], schema: Schema) -> tuple[int, int]:
+    """The most of the schema's names that one row has, and the first row that has so many."""
+    wanted = set(map(fold, schema.names_read))
+    matches = [
+        len(wanted.intersection(fold(cell_text(cell)) for cell in row))
+        for row in top[: MAX_TITLE_ROWS + 1]
+    ]
+    return max(matches, default=0), matches.index(max(matches)) if matches else 0
+
+
+def first_full(top: Sequence[Row]) -> int:
+    """The first row that fills as many cells as rows usually do. An index may lack a name."""
+    sizes = [filled(row) for row in top]
+    usual = statistics.median_low([size for size in sizes if size] or [0])
+    for position, (row, size) in enumerate(zip(top, sizes, strict=True)):
+        if size and size + (not cell_text(row[0])) >= usual:
+            return position
+    return 0
+
+
+def is_header(top: Sequence[Row], position: int) -> bool:
+    """Whether a row is plainly names, with nothing but titles above it."""
+    columns = _columns(top, position)
+    if position > MAX_TITLE_ROWS or any(2 * filled(row) > len(columns) for row in top[:position]):
+        return False
+    if any(_is_value(name, below) for name, below in columns):
+        return False
+    return any(
+        _are_amounts(below) or 0 < 4 * len(below) <= below.total() for _, below in columns
+    ) or all(_VARIABLE_NAME.fullmatch(name) for name, _ in columns)
+
+
+def holds_names(top: Sequence[Row], position: int, drafting: bool, place: str) -> bool:
+    """With no schema to say. Only a draft, which is reviewed, may guess."""
+    if is_header(top, position):
+        return True
+    columns = _columns(top, position) if drafting else []
+    if any(form_of(name) == Form.TEXT and _are_amounts(below) for name, below in columns):
+        return True
+    if any(_is_value(name, below) for name, below in columns):
+        return False
+    raise InputError(
+        f"{place} does not look like a header, and column names are published. Give the header's "
+        "line or row with --header N, or --header none if there is none. In a schema, write "
+        'header = N, header = false or header = ["a", "b"].'
+    )
+
+
+def has_no_header(schema: Schema) -> bool:
+    return schema.header is False or isinstance(schema.header, list)
+
+
+def names_by_position(first: Row, schema: Schema, where: str) -> list[str]:
+    """The names for a file that has none."""
+    numbered = [f"column_{position + 1}" for position in range(len(first))]
+    if isinstance(schema.header, list):
+        names = schema.header
+    elif all(map(_NUMBERED.fullmatch, schema.names_read)):
+        return numbered or schema.names_read
+    else:
+        names = list(schema.columns)
+    if first and (len(first) < len(names) or filled(first[len(names) :])):
+        raise InputError(
+            f"{where} has {len(first)} columns and no header, but the schema names {len(names)}. "
+            'List the names of all its columns, in order: header = ["a", "b", ...].'
+        )
+    if [fold(cell_text(cell)) for cell in first[: len(names)]] == list(map(fold, names)):
+        raise InputError(f"{where} does have a header. Take the header setting out of the schema.")
+    return names
+
+
+def with_all_columns(source: Source, schema: Schema) -> Schema:
+    """A schema that lists no columns means all that have a name, but for the unit's."""
+    if schema.columns:
+        return schema
+    taken = {"", *map(fold, schema.names_read)}
+    names = [name for name in map(cell_text, source.header) if fold(name) not in taken]
+    if not 0 < len(names) <= MAX_COLUMNS:
+        raise InputError(
+            f"{source.name} has {len(names):,} named columns to read. "
+            f"List from 1 to {MAX_COLUMNS:,} in a schema."
+        )
+    if any("\0" in name for name in names):
+        raise InputError(f"{source.name} is not plain text. If it is UTF-16, give that encoding.")
+    return schema.with_columns(dict.fromkeys(names, Untyped()))
+
+
+def match_header(source: Source, schema: Schema) -> Positions:
+    wanted = {fold(name): name for name in schema.names_read}
+    folded = [fold(cell_text(name)) for name in source.header]
+    positions: Positions = {}
+    for position, key in enumerate(folded):
+        if key in wanted and positions.setdefault(wanted[key], position) != position:
+            raise InputError(f"{source.name} has two columns named {wanted[key]}. Rename one.")
+    if absent := [name for name in schema.names_read if name not in positions]:
+        spare = [key for key in folded if key not in wanted]
+        near = difflib.get_close_matches(fold(absent[0]), spare, n=1, cutoff=0.75)
+        listed = ", ".join(absent[:10]) + (" and more" if len(absent) > 10 else "")
+        raise InputError(
+            f"{source.name} has no column named {listed}. "
+            + (f"It has one named {near[0]!r}. " if near and positions else "")
+            + "Make the names in the schema and in the table's header agree."
+        )
+    return positions
+
+
+def _is_value(name: str, below: Counter[str]) -> bool:
+    """A number, a date, a mark for no value, or a text that comes again lower down."""
+    return name in below or not (form_of(name) == Form.TEXT or name == "N")
+
+
+def _are_amounts(cells: Counter[str]) -> bool:
+    texts = sum(count for text, count in cells.items() if form_of(text) == Form.TEXT)
+    return 2 * texts < cells.total()
+
+
+def _columns(top: Sequence[Row], position: int) -> list[tuple[str, Counter[str]]]:
+    """Each name in a row, with the texts below it. A repeat of the whole row does not count."""
+    header = top[position]
+    rows = [row for row in top[position + 1 :] if row != header or len(header) == 1]
+    return [
+        (name, Counter(filter(None, (cell_text(row[at]) for row in rows if at < len(row)))))
+        for at, name in enumerate(map(cell_text, header))
+        if name
+    ]

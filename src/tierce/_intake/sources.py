@@ -1,0 +1,40 @@
+"""Opening a file by its ending, or a frame."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from tierce._intake import statistical
+from tierce._intake.delimited import open_delimited
+from tierce._intake.frames import open_frame, open_parquet
+from tierce._intake.raw import Source
+from tierce._intake.workbook import open_workbook
+from tierce._schema.schema import Schema
+from tierce.errors import InputError
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_OTHER_FORMATS = (".zip", ".json", ".rds", ".rdata", ".feather", ".pdf", ".docx", ".bz2", ".xz")
+
+
+def open_source(source: Any, schema: Schema, drafting: bool = False) -> Source:
+    """A draft is reviewed before use, so it may guess at a sheet, or that there is no header."""
+    if not isinstance(source, str | os.PathLike):
+        return open_frame(source)
+    path = Path(source)
+    ending = path.suffix.lower()
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if ending in _OTHER_FORMATS:
+        raise InputError(
+            f"Tierce does not read {ending} files. Save {path} as CSV, Parquet, Excel, Stata, "
+            "SPSS or SAS."
+        )
+    if ending in (".parquet", ".pq"):
+        return open_parquet(path)
+    if ending in _WORKBOOKS:
+        return open_workbook(path, schema, drafting)
+    if ending in statistical.FORMATS:
+        return statistical.open_statistical(path, schema)
+    return open_delimited(path, schema, drafting)

@@ -1,0 +1,129 @@
+"""The values of a category that are common enough to name."""
+
+from collections import defaultdict
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from tierce._plan.histogram import Axis, Histogram
+from tierce._plan.keys import Keys
+from tierce._plan.reading import Reading
+from tierce._schema.columns import MAX_CATEGORIES, revised
+from tierce._synthesis.denoise import denoise_unordered
+from tierce._synthesis.discovery.search import CLEAR, NO_COMMON_VALUES, OTHER, Search
+from tierce._synthesis.profiles import Profile
+
+_SHOWN_AS_OTHER = 0.02  # of the rows; fewer count as the commonest value
+_SECOND_SEARCH = 0.08
+_THRESHOLD = 6.5  # about, in standard deviations
+
+
+class _Estimate:
+    """Of one count, from all the looks at it."""
+
+    def __init__(self) -> None:
+        self._sum = self._precision = 0.0
+
+    def add(self, count: float, variance: float) -> None:
+        self._sum += count / max(variance, 1e-4)
+        self._precision += 1 / max(variance, 1e-4)
+
+    @property
+    def count(self) -> float:
+        return self._sum / self._precision
+
+    @property
+    def variance(self) -> float:
+        return 1 / self._precision
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.count > (CLEAR - 0.5) * max(self.variance**0.5, 0.2))
+
+
+class _Values:
+    def __init__(self, search: Search, name: str) -> None:
+        self._search, self.name = search, name
+        self._open = search.readings[name]
+        self.named: dict[str, _Estimate] = defaultdict(_Estimate)
+        self.rest, self._missing = _Estimate(), _Estimate()
+        self._threshold = 0
+
+    def find(self, share: Fraction) -> float:
+        """Name more values, and give the rows that have them."""
+        self._search.read_as(self.name, self._open)
+        plan = Keys((self.name,))
+        found = self._search.kernel.find_keys(plan, share, "one column's common values")
+        self._threshold, fresh = found.threshold, 0.0
+        for (value,), count in found.counts.items():
+            assert isinstance(value, str)
+            if value != OTHER and value.strip() and len(self.named) < MAX_CATEGORIES - 1:
+                fresh += count * (value not in self.named)
+                self.named[value].add(count, found.variance)
+        return fresh
+
+    def count(self, share: Fraction) -> None:
+        """The named values, the rest and the missing."""
+        values = [*self.named, OTHER]
+        column = revised(self._open.column, values=values, nullable=True)
+        self._search.read_as(self.name, Reading(column, unlisted=len(values) - 1))
+        plan = Histogram((Axis(self.name, range(len(values) + 1)),))
+        answer = self._search.kernel.measure(plan, share, "one column's distribution")
+        for estimate, count in zip(
+            [*self.named.values(), self.rest, self._missing], answer.values, strict=True
+        ):
+            estimate.add(count, answer.variance)
+
+    def find_more(self, share: Fraction) -> None:
+        rest, self.rest = self.rest, _Estimate()
+        self.rest.add(rest.count - self.find(share), rest.variance + self._search.sigma(share) ** 2)
+
+    def settle(self) -> None:
+        search, name = self._search, self.name
+        if not self.named:
+            if self.rest.is_clear and self.rest.count > 5 * self._threshold:
+                search.leave_out(name, NO_COMMON_VALUES)
+            else:
+                search.give_up(name, self._missing.count, self._missing.variance**0.5)
+            return
+        estimates = dict(sorted(self.named.items()))
+        commonest = max(estimates, key=lambda value: estimates[value].count)
+        is_shown = self.rest.is_clear and self.rest.count > _SHOWN_AS_OTHER * search.rows
+        if is_shown:
+            estimates[OTHER] = self.rest
+        if self.rest.is_clear:
+            search.notes.append(
+                f"Note: in {name}, about {self.rest.count:,.0f} rows have values too rare to "
+                f"name. They count as {OTHER if is_shown else commonest!r}."
+            )
+        values, nullable = list(estimates), self._missing.is_clear
+        column = revised(self._open.column, values=values, nullable=nullable)
+        filler = values.index(commonest)
+        unlisted = len(values) - 1 if is_shown else filler
+        search.read_as(name, replace(self._open, column=column, unlisted=unlisted, filler=filler))
+        cells = [*estimates.values(), *[self._missing] * nullable]
+        noisy, noise = np.array([(cell.count, cell.variance) for cell in cells]).T
+        counts, spread = denoise_unordered(noisy, noise)
+        starts = np.arange(len(cells))
+        search.profiles[name] = Profile(name, column, starts, noisy, noise, counts + 1e-6, spread)
+
+
+def find_categories(search: Search, names: list[str], one_way: float) -> None:
+    """`one_way` is the share of what is left that these columns' own distributions are due."""
+    columns = [_Values(search, name) for name in names]
+    naming, counting = (search.share_each(len(names), one_way * part) for part in (0.9, 0.35))
+    for column in columns:
+        column.find(naming)
+        column.count(counting)
+    # The columns with the most rows under no name get another search, while it is a deeper one.
+    needy = sorted((c for c in columns if c.rest.is_clear), key=lambda c: -c.rest.count)
+    while needy:
+        share = search.share_each(len(needy), _SECOND_SEARCH)
+        if share > 1.5 * naming and needy[-1].rest.count > _THRESHOLD * search.sigma(share):
+            break
+        needy.pop()
+    for column in needy:
+        column.find_more(share)
+    for column in columns:
+        column.settle()

@@ -1,0 +1,130 @@
+"""Loose bounds for numbers and dates, from their orders of magnitude; and their detail."""
+
+import math
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from tierce._plan.histogram import Axis, Histogram
+from tierce._plan.reading import DECADES, MAGNITUDE_EDGES, MOST_PLACES
+from tierce._schema.columns import Column, Date, Datetime, Integer, Number, Ordered
+from tierce._synthesis.discovery.search import CLEAR, Search
+from tierce._synthesis.inference import Floats
+
+TYPES: dict[str, type[Ordered]] = {
+    "integer": Integer,
+    "number": Number,
+    "date": Date,
+    "datetime": Datetime,
+}
+_LARGEST = 2**60
+_FINER_SHARE = 0.01  # of the rows may be rounded, to keep a column's decimals few
+
+
+def find_ranges(search: Search, names: list[str], untyped: set[str]) -> None:
+    """Give each column a domain that is nullable, and wide enough for nearly all of its rows."""
+    looks = _magnitudes(search, names, most=0.12, parts=250)
+    faint = [name for name in names if _occupied(*looks[name]) is None]
+    looks |= {
+        name: look
+        for name, look in _magnitudes(search, faint, most=min(0.015 * len(faint), 0.06), parts=1000).items()
+        if look[1] < looks[name][1]
+    }
+    detailing = search.share_each(len(names), most=0.04, parts=100)
+    for name, (counts, sigma) in looks.items():
+        reading = search.readings[name]
+        facts = reading.column.model_dump() | {"nullable": True}
+        edges = _edges(reading.column)
+        if (span := _occupied(counts, sigma)) is None:
+            search.give_up(name, counts[0], sigma)
+            continue
+        if name in untyped or facts.get("decimals", 0) is None:
+            plan = Histogram((Axis(name, range(MOST_PLACES + 3), aspect="detail"),))
+            answer = search.kernel.measure(plan, detailing, "the detail of one column's values")
+            places = _places(answer.values[1:], max(answer.variance**0.5, 0.3))
+            facts = _with_detail(facts, places, name in untyped)
+        # One cell more at each end leaves room for a tail that is too thin to see.
+        low, high = edges[max(span[0] - 2, 0)], edges[min(span[1] + 1, len(edges) - 1)]
+        column = _bounded(facts, *(_dates if edges is DECADES else _numbers)(facts, low, high))
+        if column is None:
+            search.leave_out(name, "its values do not fit the bound or the decimals declared")
+        else:
+            search.read_as(name, replace(reading, column=column))
+
+
+def _edges(column: Column) -> Any:
+    return DECADES if isinstance(column, Date | Datetime) else MAGNITUDE_EDGES
+
+
+def _magnitudes(
+    search: Search, names: list[str], most: float, parts: int
+) -> dict[str, tuple[Floats, float]]:
+    """Noisy counts, the missing first, and their noise."""
+    share, looks = search.share_each(len(names), most, parts), {}
+    for name in names:
+        cells = range(len(_edges(search.readings[name].column)) + 2)
+        plan = Histogram((Axis(name, cells, aspect="magnitude"),))
+        answer = search.kernel.measure(plan, share, "the size of one column's values")
+        looks[name] = answer.values, max(answer.variance**0.5, 0.3)
+    return looks
+
+
+def _occupied(counts: Floats, sigma: float) -> tuple[int, int] | None:
+    """The first and last magnitudes that clearly hold rows, alone or with their neighbours."""
+    z = counts[1:] / sigma
+    together = np.convolve(z, np.ones(3), "same") / math.sqrt(3)
+    clear = np.flatnonzero((z > CLEAR + 0.3) | ((together > CLEAR + 0.3) & (z > 2)))
+    if not clear.size:
+        return None
+    first, last = int(clear[0]), int(clear[-1])
+    while first > 0 and z[first - 1] > 2:
+        first -= 1
+    while last < len(z) - 1 and z[last + 1] > 2:
+        last += 1
+    return first, last
+
+
+def _places(counts: Floats, sigma: float) -> int:
+    """The most decimals that many rows need. With none clear, none."""
+    enough = max((CLEAR - 0.5) * sigma, _FINER_SHARE * counts.max())
+    return int(np.flatnonzero(counts > enough).max(initial=0))
+
+
+def _with_detail(facts: dict[str, Any], places: int, is_untyped: bool) -> dict[str, Any]:
+    if facts["type"] == "datetime":
+        return facts | {"type": "datetime" if places else "date"}
+    if is_untyped and not places:
+        return {key: fact for key, fact in facts.items() if key != "decimals"} | {"type": "integer"}
+    return facts | {"decimals": places if places < 10 else None}
+
+
+def _numbers(facts: dict[str, Any], low: float, high: float) -> tuple[Any, Any]:
+    low = 0 if 0 < low < high / 1000 else low
+    decimals = 0 if facts["type"] == "integer" else facts["decimals"]
+    if decimals is None:
+        return float(low), float(high)
+    largest = _LARGEST if facts["type"] == "integer" else 10 ** (MOST_PLACES - decimals)
+    # Rounding toward zero keeps a column that stops at zero from reaching past it.
+    ticks = (int(min(max(end, -largest), largest) * 10**decimals) for end in (low, high))
+    low, high = (tick if facts["type"] == "integer" else tick / 10**decimals for tick in ticks)
+    return low, high
+
+
+def _dates(facts: dict[str, Any], low: int, high: int) -> tuple[Any, Any]:
+    kind = date if facts["type"] == "date" else datetime
+    return kind(low, 1, 1), kind(high, 1, 1)
+
+
+def _bounded(facts: dict[str, Any], low: Any, high: Any) -> Ordered | None:
+    """A bound that the schema declares stands."""
+    if facts["min"] is not None:
+        low, high = facts["min"], max(high, facts["min"])
+    if facts["max"] is not None:
+        low, high = min(low, facts["max"]), facts["max"]
+    try:
+        return TYPES[facts["type"]].model_validate(facts | {"min": low, "max": high})
+    except ValidationError:
+        return None

@@ -1,0 +1,63 @@
+"""What the stages of discovery share: the kernel, the noisy row count, and what is found."""
+
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from tierce._core.kernel import Kernel
+from tierce._plan.reading import Reading
+from tierce._schema.columns import Category, Column, Ordered, revised
+from tierce._synthesis.profiles import Profile
+
+CLEAR = 4.0  # standard deviations above zero
+OTHER = "(other)"
+TOO_FEW_ROWS = "too few rows to see through the noise"
+NO_COMMON_VALUES = "no value is common, as with identifiers and free text"
+_GRAIN = 1 << 24
+_NEARLY_ALL = 0.8
+
+
+@dataclass
+class Search:
+    kernel: Kernel
+    rows: float
+    readings: dict[str, Reading] = field(default_factory=dict)
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+    empty: dict[str, Column] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def share_each(self, columns: int, most: float, parts: float = math.inf) -> Fraction:
+        """Enough for noise of one part in so many of the rows, within `most` of what is left."""
+        share = most * float(self.kernel.unspent) / max(columns, 1)
+        ratio = self.sigma(Fraction(1)) * parts / self.rows
+        share = min(share, ratio if self.kernel.is_pure else ratio**2)
+        return Fraction(max(int(share * _GRAIN), 1), _GRAIN)
+
+    def sigma(self, share: Fraction) -> float:
+        return math.sqrt(self.kernel.variance(share))
+
+    def read_as(self, name: str, reading: Reading) -> None:
+        self.readings[name] = reading
+        self.kernel.read_as(name, reading)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.left_out[name] = reason
+        self.readings.pop(name, None)
+        self.kernel.read_as(name, None)
+
+    def give_up(self, name: str, missing: float, sigma: float) -> None:
+        """No value stands clear of the noise. If nearly all are missing, that much is kept."""
+        column = self.readings[name].column
+        self.leave_out(name, TOO_FEW_ROWS)
+        if missing > max(_NEARLY_ALL * self.rows, CLEAR * sigma):
+            del self.left_out[name]
+            self.empty[name] = _with_one_value(column)
+
+
+def _with_one_value(column: Column) -> Column:
+    if isinstance(column, Ordered):
+        given = [bound for bound in (column.min, column.max) if bound is not None]
+        bound = given[0] if given else "1970-01-01" if "date" in column.type else 0
+        return revised(column, min=bound, max=bound, nullable=True)
+    return Category(type="category", values=[OTHER], nullable=True, label=column.label)

@@ -1,0 +1,135 @@
+"""The histogram synthesizer: one noisy count for each cell of the full table.
+
+A small table is measured value by value. Otherwise each column is surveyed and binned first. If the
+cells are still too many to list, only those that pass a noisy threshold are released. Rows outside
+the known cells follow what those leave of each column's distribution.
+
+Why it is private: it learns about the rows only from `Kernel.measure` and `Kernel.find_keys`, whose
+shares add up to 1. The bins, and the choice between the two, are computed from the schema and from
+earlier noisy answers, and all that follows them is post-processing.
+"""
+
+import math
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tierce._core.kernel import Kernel
+from tierce._plan.counting import Cells
+from tierce._plan.histogram import Histogram
+from tierce._plan.keys import Keys
+from tierce._rules.rulebook import Rulebook
+from tierce._synthesis.histogram.cleaning import cleaned
+from tierce._synthesis.histogram.layout import is_listable, is_small, laid_out
+from tierce._synthesis.histogram.rest import Rest
+from tierce._synthesis.inference import Floats, sums
+from tierce._synthesis.model import ColumnModel, TableModel
+from tierce._synthesis.survey import Job, RowCount, count_rows, noise_warning, survey
+from tierce._synthesis.workload import required_scopes
+
+MEASUREMENTS = 2  # the table has most of the budget, so the choice of noise should suit it
+_PURPOSE = "the full table"
+_SURVEY_SHARE = _REQUIRED_SHARE = Fraction(1, 4)
+_LEAST_COUNT = 0.25
+_MAX_SAVED_BINS = 1 << 24
+_MAX_RULE_RUNS = 1 << 22
+_CLEAR_SIGMAS = 4
+_LEAST_CLEAR_SHARE = 0.7
+
+
+def fit_histogram(job: Job) -> tuple[TableModel, list[str]]:
+    """The model, and cautions for its user."""
+    kernel, schema = job.kernel, job.kernel.schema
+    size = count_rows(kernel)
+    if is_small(schema, size.rows / _sigma(kernel)):
+        columns = [ColumnModel.unbinned(name, column) for name, column in schema.columns.items()]
+        sigma = _sigma(kernel)
+        cells, counts = _every_cell(kernel, columns, job.rulebook, size, is_surveyed=False)
+        columns = [
+            column.with_masses(sums(bins, counts, column.size) + 1e-6)
+            for column, bins in zip(columns, cells, strict=True)
+        ]
+        rest = Rest(columns, [np.full(c.size, sigma**2) for c in columns], job.rulebook, [])
+    else:
+        profiles = survey(job, size, _SURVEY_SHARE)
+        required = required_scopes(job.important, schema)
+        columns = laid_out(job, profiles, required, size.rows, _sigma(kernel))
+        doubts = [sums(c.bins, p.uncertainty) for c, p in zip(columns, profiles, strict=True)]
+        rest = Rest(columns, doubts, job.rulebook, required)
+        rest.measure_required(kernel, kernel.unspent * _REQUIRED_SHARE)
+        job.advance(0.3)
+        sigma = _sigma(kernel)
+        if is_listable(columns):
+            cells, counts = _every_cell(kernel, columns, job.rulebook, size, is_surveyed=True)
+        else:
+            cells, counts = _common_cells(kernel, columns)
+    job.advance(0.7)
+    most = min(_MAX_SAVED_BINS // len(columns), int((counts >= _LEAST_COUNT).sum()))
+    kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+    model = rest.beside(cells[:, kept], counts[kept], size)
+    job.advance(1)
+    clear = counts[counts > _CLEAR_SIGMAS * sigma].sum() / size.rows
+    return model, rest.notes + (noise_warning(size, False, len(columns)) or _thin_warning(clear))
+
+
+def _sigma(kernel: Kernel) -> float:
+    """The noise in a count that gets all that is left."""
+    return max(math.sqrt(kernel.variance(kernel.unspent)), 0.1)
+
+
+def _every_cell(
+    kernel: Kernel,
+    columns: list[ColumnModel],
+    rulebook: Rulebook,
+    size: RowCount,
+    is_surveyed: bool,
+) -> tuple[Cells, Floats]:
+    """The cells that the rules allow, with denoised counts."""
+    # Constant columns get no axis, since NumPy allows only so many.
+    varying = [at for at, column in enumerate(columns) if column.size > 1] or [0]
+    spanned = [columns[at] for at in varying]
+    answer = kernel.measure(Histogram(tuple(c.axis for c in spanned)), kernel.unspent, _PURPOSE)
+    size.learn(answer)
+    places = np.nonzero(_possible(spanned, rulebook))
+    noisy = answer.values[places]
+    margins = [
+        column.masses if is_surveyed else np.maximum(sums(bins, noisy, column.size), 1e-3)
+        for column, bins in zip(spanned, places, strict=True)
+    ]
+    expected = reduce(np.multiply.outer, [margin / margin.sum() for margin in margins])[places]
+    counts = cleaned(noisy, expected, answer.variance, kernel.is_pure)
+    held = counts > 1e-3 * _LEAST_COUNT
+    cells = np.zeros((len(columns), held.sum()), np.int32)
+    cells[varying] = [bins[held] for bins in places]
+    return cells, counts[held]
+
+
+def _possible(columns: list[ColumnModel], rulebook: Rulebook) -> NDArray[np.bool_]:
+    possible = np.ones([column.size for column in columns], bool)
+    for clause in rulebook.clauses:
+        axes = [column.axis for column in columns if column.name in clause.columns]
+        runs = math.prod(len(axis.starts) for axis in axes)
+        if len(axes) == len(clause.columns) and runs <= _MAX_RULE_RUNS:
+            shape = [column.size if column.name in clause.columns else 1 for column in columns]
+            possible &= rulebook.possible_cells(clause, axes).reshape(shape)
+    return possible
+
+
+def _common_cells(kernel: Kernel, columns: list[ColumnModel]) -> tuple[Cells, Floats]:
+    """Only cells with rows are ever looked at, so the others need not be listed."""
+    plan = Keys(tuple(column.axis for column in columns))
+    found = kernel.find_keys(plan, kernel.unspent, _PURPOSE).counts
+    cells = np.array(list(found), np.int32).reshape(len(found), len(columns)).T
+    return cells, np.array(list(found.values()), float)
+
+
+def _thin_warning(clear: float) -> list[str]:
+    if clear >= _LEAST_CLEAR_SHARE:
+        return []
+    return [
+        f"Warning: histogram is the wrong method for this table. Only {clear:.0%} of the rows lie "
+        "in cells that stand clear of the noise, and the others lose the links between their "
+        "columns. Use the adaptive method, or keep fewer columns."
+    ]

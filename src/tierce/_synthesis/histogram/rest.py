@@ -1,0 +1,74 @@
+"""The rows that the known cells of a full table do not account for.
+
+They follow what those cells leave of each column's distribution and of the important marginals,
+obey the rules, and are otherwise independent from column to column.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from tierce._core.kernel import Kernel, Measurement
+from tierce._plan.counting import Cells
+from tierce._plan.histogram import Histogram
+from tierce._rules.rulebook import Rulebook
+from tierce._synthesis.elimination import Scope
+from tierce._synthesis.fit import JointFit
+from tierce._synthesis.inference import Floats, sums
+from tierce._synthesis.joint import REQUIRED_PURPOSE, forbid, has_room, unmeasured_warning
+from tierce._synthesis.model import ColumnModel, FittedModel, TableModel
+from tierce._synthesis.survey import RowCount
+
+_STEPS = 150
+_LEAST_LEFT = 1e-3  # of a bin's rows
+
+
+class Rest:
+    def __init__(
+        self,
+        columns: list[ColumnModel],
+        doubts: list[Floats],
+        rulebook: Rulebook,
+        required: list[Scope],
+    ) -> None:
+        """The columns' masses are of all the rows, and have the variances in `doubts`."""
+        self._columns, self._doubts = columns, doubts
+        self._rulebook, self._required = rulebook, required
+        self._marginals: dict[Scope, Measurement] = {}
+        self.notes: list[str] = []
+
+    def measure_required(self, kernel: Kernel, share: Fraction) -> None:
+        """Most of a large table is hidden, so it is no promise that these are well measured."""
+        if not self._required:
+            return
+        fit = self._fit(self._columns, rows=1)[0]
+        for scope in self._required:
+            if has_room(fit.graph(), scope):
+                plan = Histogram(tuple(self._columns[variable].axis for variable in scope))
+                answer = kernel.measure(plan, share / len(self._required), REQUIRED_PURPOSE)
+                fit.observe(scope, answer.values, answer.variance)
+                self._marginals[scope] = answer
+            else:
+                self.notes.append(unmeasured_warning(self._columns, scope))
+
+    def beside(self, cells: Cells, counts: Floats, size: RowCount) -> TableModel:
+        """The whole model: these known cells, and the rest."""
+        left = max(size.rows - float(counts.sum()), 1e-3)
+        columns = []
+        for column, bins in zip(self._columns, cells, strict=True):
+            masses = column.masses * (size.rows / column.masses.sum())
+            masses = np.maximum(masses - sums(bins, counts, column.size), _LEAST_LEFT * masses)
+            columns.append(column.with_masses(masses * (max(left, 1) / masses.sum())))
+        fit, notes = self._fit(columns, max(left, 1))
+        self.notes += notes
+        for scope, answer in self._marginals.items():
+            places = np.ravel_multi_index(tuple(cells[list(scope)]), answer.values.shape)
+            known = sums(places, counts, answer.values.size)
+            fit.observe(scope, answer.values.ravel() - known, answer.variance)
+        fit.improve(_STEPS)
+        rest = FittedModel(self._rulebook.schema, size.default_size, columns, fit.factors())
+        return TableModel(cells, counts, rest, left)
+
+    def _fit(self, columns: list[ColumnModel], rows: float) -> tuple[JointFit, list[str]]:
+        fit = JointFit(columns, self._doubts, rows)
+        return fit, forbid(fit, columns, self._rulebook, self._required)

@@ -1,0 +1,1 @@
+"""The parametric family: noisy sufficient statistics, a posterior draw, then rows."""
