@@ -1,7 +1,8 @@
-"""The demo's steps, and its comparison of the two tables."""
+"""The demo's steps: make up a table, synthesize it, compare the two, and write the report."""
 
 import shlex
 import sys
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -9,12 +10,17 @@ import duckdb
 import pyarrow as pa
 import pyarrow.csv
 
+from tierce._api.evaluate import evaluate, require_libraries
 from tierce._api.synthesize import synthesize
 from tierce._demo.population import make_population
 from tierce._files import atomically, write_text
 from tierce.errors import InputError
 
 PEOPLE = 30_000
+_HELD_OUT = 6000
+_FILES = ["people.csv", "holdout.csv", "people.toml", "synthetic.csv", "report.html"]
+_REGRESSION = "systolic ~ age + sex + smoker"
+_TARGET, _QUASI = "diabetes", ["region", "age", "sex"]
 _MARK = "# Public facts about the made-up population."
 _QUESTIONS = {
     "Mean age": "avg(age)",
@@ -30,17 +36,16 @@ _QUESTIONS = {
 
 
 def run_tour(folder: Path) -> None:
-    source, schema, out = (folder / name for name in ("people.csv", "people.toml", "synthetic.csv"))
-    _prepare(folder, schema, [source, schema, out])
+    source, holdout, schema, out, page = files = [folder / name for name in _FILES]
+    _prepare(folder, schema, files)
     population = make_population(PEOPLE)
     write_text(schema, resources.files(__package__).joinpath("schema.toml").read_text("utf-8"))
-    with atomically(source) as draft:
-        pyarrow.csv.write_csv(population, draft)
-    command = ["tierce", "synth", source, "--schema", schema, "--epsilon", 1, "-o", out]
-    print(
-        f"Made up {PEOPLE:,} people to stand in for a confidential table. Now running:\n\n"
-        f"  {shlex.join(map(str, command))}\n",
-        file=sys.stderr,
+    for path, people in [(source, population), (holdout, make_population(_HELD_OUT, seed=1))]:
+        with atomically(path) as draft:
+            pyarrow.csv.write_csv(people, draft)
+    _announce(
+        f"Made up {PEOPLE:,} people to stand in for a confidential table. Now running:",
+        ["synth", source, "--schema", schema, "--epsilon", 1, "-o", out],
     )
     release = synthesize(source, schema=schema, epsilon=1, progress=True)
     release.write(out)
@@ -51,7 +56,37 @@ def run_tour(folder: Path) -> None:
     for question, real, synthetic in zip(_QUESTIONS, *answers, strict=True):
         spec = f"12,.{0 if real > 1000 else 1 if real > 1 else 2}f"
         print(f"{question:34}{real:{spec}}{synthetic:{spec}}")
-    print(f"\nYou could publish {out} and its label, {out}.label.json.", file=sys.stderr)
+    print(f"\nYou could publish {out} and its label, {out}.label.json.\n", file=sys.stderr)
+    _judge(source, holdout, schema, out, page)
+
+
+def _judge(source: Path, holdout: Path, schema: Path, out: Path, page: Path) -> None:
+    command = ["evaluate", source, out, "--schema", schema, "--holdout", holdout]
+    command += ["--regression", _REGRESSION, "--target", _TARGET, "--quasi", ",".join(_QUASI)]
+    command += ["--sensitive", _TARGET, "-o", page]
+    try:
+        require_libraries()
+    except InputError as error:
+        _announce(f"The last step is a report for a review board. {error}\nThen run:", command)
+        return
+    _announce(f"To judge it, against {_HELD_OUT:,} more people who were held out:", command)
+    report = evaluate(
+        source,
+        out,
+        schema=schema,
+        holdout=holdout,
+        regression=_REGRESSION,
+        target=_TARGET,
+        quasi=_QUASI,
+        sensitive=[_TARGET],
+    )
+    report.write(page)
+    print(report.verdict, flush=True)
+    print(f"\nThe full report is {page}. Open it in a browser.", file=sys.stderr)
+
+
+def _announce(text: str, arguments: Sequence[object]) -> None:
+    print(f"{text}\n\n  tierce {shlex.join(map(str, arguments))}\n", file=sys.stderr)
 
 
 def _prepare(folder: Path, schema: Path, files: list[Path]) -> None:

@@ -16,8 +16,7 @@ from tierce._evaluation.tables import (
     sample,
 )
 from tierce._evaluation.variables import Bins, Variable, binned, quantile_bins
-from tierce._evaluation.verdict.equity import group_status
-from tierce._evaluation.verdict.finding import WORST_FIRST
+from tierce._evaluation.verdict.equity import worst_fault
 
 MIN_ROWS = 10
 MAX_ROWS = 20_000
@@ -55,15 +54,10 @@ def compare_subgroups(tables: Tables, named: Sequence[Marginal]) -> Figures | No
         groups, left_out = _groups(tables, cross)
         for group in groups:
             row = _sizes(tables, group) | _errors(tables, group, inside, whole)
-            rows.append(row | {"status": group_status(row)})
+            rows.append(row | {"status": worst_fault(row).status})
         unranked += left_out
-    rows.sort(key=_rank)
+    rows.sort(key=lambda row: (worst_fault(row).rank, -(row["column_error"] or 0)))
     return {"by": crosses, "named": bool(named), "groups_not_ranked": unranked, "rows": rows}
-
-
-def _rank(row: Figures) -> tuple[float, ...]:
-    harm = max(row["extra_error"] or 0, row["size_error"])
-    return WORST_FIRST.index(row["status"]), -harm, -(row["worst_column_extra_error"] or 0)
 
 
 def _default_crosses(tables: Tables) -> list[Marginal]:
