@@ -86,7 +86,9 @@ def _tree(job: Job, joint: Joint, sigma: float, noise_kept: float) -> list[Scope
         if not offered.size:
             break
         offer = [menu[at] for at in offered]
-        chosen = offered[kernel.select(offer, share, "the next pair of the tree") if offer[1:] else 0]
+        chosen = offered[
+            kernel.select(offer, share, "the next pair of the tree") if offer[1:] else 0
+        ]
         untried[chosen] = False
         # A tree is always small, but together with the rules it can close loops.
         if not modelled or _fits(Graph(sizes, modelled + tree), pairs[chosen]):

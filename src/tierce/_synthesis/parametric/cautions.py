@@ -1,7 +1,5 @@
 """What to tell the user of a parametric fit, from its noisy statistics."""
 
-
-
 import numpy as np
 
 from tierce._synthesis.parametric.statistics import Moments

@@ -73,7 +73,9 @@ def _range(edges: Indexes, below: Floats, sigma: float) -> tuple[int, int]:
     """
     rows, size = below[-1], int(edges[-1])
     tail = min(_TAIL_SIGMAS * sigma, _LARGEST_TAIL * rows)
-    low, lower, upper, high = np.interp([tail, 4 * tail, rows - 4 * tail, rows - tail], below, edges)
+    low, lower, upper, high = np.interp(
+        [tail, 4 * tail, rows - 4 * tail, rows - tail], below, edges
+    )
     low, high = low - _TAIL_STEPS * (lower - low), high + _TAIL_STEPS * (high - upper)
     first = min(max(int(low), 0), size - 2)
     return first, min(max(int(high), first + 1), size - 1)
