@@ -1,5 +1,7 @@
 """How far apart sampling alone would put two tables. These are exact expectations, not draws."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
@@ -30,6 +32,11 @@ def error_by_chance(pooled: Counts, real_rows: int, synthetic_rows: int) -> Floa
     distinct, place = np.unique(pooled, return_inverse=True)
     deviations = mean_deviation(distinct, real_rows, real_rows + synthetic_rows)
     return deviations[place] * (1 / real_rows + 1 / synthetic_rows) / 2
+
+
+def error_spread(real_rows: int, synthetic_rows: int) -> float:
+    """An error's standard deviation by chance where it is largest: with two even cells."""
+    return math.sqrt((1 - 2 / math.pi) * (1 / real_rows + 1 / synthetic_rows)) / 2
 
 
 def equivalent_rows(cell_sizes: Counts, rows: int, total_error: float) -> int:

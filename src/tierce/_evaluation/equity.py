@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tierce._evaluation.chance import error_spread
 from tierce._evaluation.marginals import Errors, Marginal, compare, pairs_of
 from tierce._evaluation.tables import (
     Figures,
@@ -26,7 +27,6 @@ _MAX_DEFAULT_COLUMNS = 15
 _MAX_DEFAULT_VALUES = 25
 _MAX_ORDERED_GROUPS = 12
 _BANDS = 5
-_SPREAD = 0.3  # by chance, an error's standard deviation is at most about 0.3 sqrt(1/n + 1/m)
 _SIGMAS_FOR_A_MEAN = 2
 _SIGMAS_FOR_THE_WORST = 3.3
 _ERRORS = ["column_error", "pair_error"]
@@ -129,7 +129,7 @@ def _errors(tables: Tables, group: _Group, marginals: list[Marginal], whole: Err
     real, synthetic = (sample(rows, MAX_ROWS, generator) for rows in (group.real, group.synthetic))
     errors = compare(tables, marginals, real, synthetic)
     extra = errors.excess - np.maximum(whole.excess, 0)
-    sigma = _SPREAD * math.sqrt(1 / len(real) + 1 / len(synthetic))
+    sigma = error_spread(len(real), len(synthetic))
     ways = np.array(list(map(len, marginals)))
     for way in np.unique(ways):
         figures[_ERRORS[way - 1]] = errors.observed[ways == way].mean()

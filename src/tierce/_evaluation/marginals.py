@@ -12,6 +12,7 @@ from tierce._evaluation.variables import Floats
 from tierce._plan.counting import count
 
 Marginal = tuple[str, ...]
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,21 @@ def tabulate(tables: Tables, marginals: Sequence[Marginal], rows: Rows) -> Itera
 
 def compare(tables: Tables, marginals: Sequence[Marginal], real: Rows, synthetic: Rows) -> Errors:
     """Neither set of rows may be empty."""
-    observed, pooled = [], []
+    observed: list[float] = []
+    by_chance: list[float] = []
+    pooled: list[Counts] = []
+    waiting = 0
     counts = (tabulate(tables, marginals, rows) for rows in (real, synthetic))
     for of_real, of_synthetic in zip(*counts, strict=True):
         observed.append(distance(of_real / len(real), of_synthetic / len(synthetic)))
         both = of_real + of_synthetic
         pooled.append(both[both > 0])
-    if not pooled:
-        return Errors(np.zeros(0), np.zeros(0))
-    parts = error_by_chance(np.concatenate(pooled), len(real), len(synthetic))
-    starts = np.cumsum([0, *map(len, pooled[:-1])])
-    return Errors(np.array(observed), np.add.reduceat(parts, starts))
+        waiting += len(pooled[-1])
+        if waiting > _CELLS_AT_ONCE or len(observed) == len(marginals):
+            parts = error_by_chance(np.concatenate(pooled), len(real), len(synthetic))
+            by_chance.extend(np.add.reduceat(parts, np.cumsum([0, *map(len, pooled[:-1])])))
+            pooled, waiting = [], 0
+    return Errors(np.array(observed), np.array(by_chance))
 
 
 def distance(shares: Floats, others: Floats) -> float:

@@ -1,5 +1,6 @@
 """One column of all the tables, end to end, as exact codes and as bins."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,8 @@ MISSING = "(missing)"
 OTHERS = "(all others)"
 MAX_CATEGORIES = 100
 _FEW_VALUES = 30
-_QUANTILES = 20
+_QUANTILES = 4, 20  # the fewest and the most
+_ROWS_A_CELL = 10
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def make_variable(name: str, column: Column, parts: list[pa.ChunkedArray]) -> Va
             labels = [value_text(value, column.type) for value in values[seen].tolist()]
             labels = labels or [OTHERS]
         else:
-            bin_of_code, labels = quantile_bins(column.type, values, real, _QUANTILES)
+            # With fewer rows in a pair's cells, chance would hide every error.
+            cuts = int(np.clip(math.isqrt(len(real) // _ROWS_A_CELL), *_QUANTILES))
+            bin_of_code, labels = quantile_bins(column.type, values, real, cuts)
     return Variable(name, column.type, values, codes, binned(codes, bin_of_code, labels))
 
 

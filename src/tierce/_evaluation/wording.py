@@ -31,13 +31,24 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if places else text
 
 
+def as_precise(value: float | None, error: float | None) -> str:
+    """With the decimals that show two digits of its standard error."""
+    if value is None or not error or not 1e-5 <= error < 1e12 or abs(value) >= 1e15:
+        return number(value)
+    return f"{value:z,.{max(1 - math.floor(math.log10(error)), 0)}f}"
+
+
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def listed(names: list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return f"column{'s' * (len(names) != 1)} {', '.join(names[:most])}{more}"
+def joined(texts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def listed(columns: list[str], most: int = 5) -> str:
+    more = [f"{len(columns) - most:,} more"] * (len(columns) > most)
+    return f"column{'s' * (len(columns) != 1)} {joined(columns[:most] + more)}"
 
 
 def value_text(value: float, kind: str, digits: int = 6) -> str:

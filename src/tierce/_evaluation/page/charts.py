@@ -45,10 +45,14 @@ def histogram(figures: Figures, sides: list[str], kind: str) -> Histogram:
 def _ticks(start: float, span: float, kind: str) -> list[tuple[float, str]]:
     if kind in ("date", "datetime"):
         day = 86_400 if kind == "datetime" and span > 5 * 86_400 else 1
-        ends = [(0.0, start), (100.0, start + span)]
+        ends = [(0.0, start), (100.0, start + span - 1)]
         return [(place, value_text(value // day * day, kind)) for place, value in ends]
-    longest = max(len(_short(value)) for value in (start, start + span))
-    least = span / (5 if longest < 7 else 2.5)
+    ticks = _round_ticks(start, span, span / 5)
+    crowded = any(len(text) > 6 for _, text in ticks)
+    return _round_ticks(start, span, span / 2.5) if crowded else ticks
+
+
+def _round_ticks(start: float, span: float, least: float) -> list[tuple[float, str]]:
     power = 10.0 ** math.floor(math.log10(least))
     step = next(each * power for each in (1, 2, 5, 10, 20) if each * power >= least)
     values = (step * (math.ceil(start / step) + place) for place in range(6))

@@ -28,7 +28,9 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "percent": wording.percent,
         "number": wording.number,
+        "as_precise": wording.as_precise,
         "counted": wording.counted,
+        "joined": wording.joined,
         "group": wording.group_text,
         "exposure": exposure,
     }

@@ -12,7 +12,6 @@ from tierce._evaluation.wording import value_text
 _MOST_BARS = 12
 _HISTOGRAM_BINS = 40
 _TAIL = 0.01
-_STEPS_IN_SECONDS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21_600, 43_200]
 
 
 def compare_columns(tables: Tables) -> list[Figures]:
@@ -77,8 +76,10 @@ def _histogram(variable: Variable, sides: dict[str, Rows]) -> Figures | None:
     if not 1e-300 < high - low < 1e300:
         return None
     whole = bool((pooled == np.rint(pooled)).all())
-    width = _round_width((high - low) / _HISTOGRAM_BINS, variable.type, whole)
+    width = _round_width((high - low) / _HISTOGRAM_BINS, whole)
     start = math.floor(low / width) * width
+    if variable.type in ("date", "datetime"):  # a round number of days from 1970 means nothing
+        start, width = low, math.ceil((high - low + 1) / _HISTOGRAM_BINS)
     size = math.floor((high - start) / width) + 1
     histogram: Figures = {"start": start, "width": width}
     for side, each in numbers.items():
@@ -88,9 +89,6 @@ def _histogram(variable: Variable, sides: dict[str, Rows]) -> Figures | None:
     return histogram
 
 
-def _round_width(least: float, kind: str, whole: bool) -> float:
-    if kind == "datetime":
-        days = 86_400 * _round_width(least / 86_400, "date", whole=True)
-        return next((step for step in _STEPS_IN_SECONDS if step >= least), days)
+def _round_width(least: float, whole: bool) -> float:
     power = 10.0 ** math.floor(math.log10(max(least, 1) if whole else least))
     return next(step * power for step in (1, 2, 5, 10) if step * power >= least)

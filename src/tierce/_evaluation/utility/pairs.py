@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from tierce._evaluation.chance import equivalent_rows
+from tierce._evaluation.chance import equivalent_rows, error_spread
 from tierce._evaluation.marginals import Errors, Marginal, compare, distance, pairs_of, tabulate
 from tierce._evaluation.tables import Figures, Tables
 
 MAX_PAIRS = 5000
 _WEAKEST_LINK = 0.02
+_SIGMAS_FOR_A_LINK = 6
 
 
 def compare_pairs(tables: Tables, geography: str | None) -> Figures | None:
@@ -31,18 +32,19 @@ def compare_pairs(tables: Tables, geography: str | None) -> Figures | None:
     return {
         "error": errors.observed.mean(),
         "error_by_chance": errors.by_chance.mean(),
-        "links_kept": _links_kept(errors, Errors(shuffled, errors.by_chance)),
+        "links_kept": _links_kept(tables, errors, Errors(shuffled, errors.by_chance)),
         "k_marginal": {"geography": geography} | _k_marginal(tables, scored, scored_errors),
         "rows": [
             {"columns": pair, "error": error, "error_by_chance": chance, "error_if_shuffled": worst}
-            for pair, error, chance, worst in sorted(rows, key=lambda row: -row[1])
+            for pair, error, chance, worst in sorted(rows, key=lambda row: row[2] - row[1])
         ],
     }
 
 
-def _links_kept(synthetic: Errors, shuffled: Errors) -> float | None:
+def _links_kept(tables: Tables, synthetic: Errors, shuffled: Errors) -> float | None:
     """Of the error that making linked columns independent would cause, the share avoided."""
-    linked = shuffled.excess >= _WEAKEST_LINK
+    spread = error_spread(len(tables.real), len(tables.synthetic))
+    linked = shuffled.excess >= max(_WEAKEST_LINK, _SIGMAS_FOR_A_LINK * spread)
     if not linked.any():
         return None
     return float(np.clip(1 - synthetic.excess[linked].sum() / shuffled.excess[linked].sum(), 0, 1))

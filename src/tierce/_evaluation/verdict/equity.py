@@ -26,7 +26,7 @@ def worst_fault(group: Figures) -> Fault:
 def equity_findings(figures: Figures) -> Iterator[Finding]:
     equity = figures["equity"]
     if not equity or not equity["rows"]:
-        yield Finding("note", "No subgroup could be judged. Name some with --subgroup.")
+        yield Finding("note", "No subgroup could be judged.")
         return
     groups = equity["rows"]
     harmed = [group for group in groups if group["status"] != "good"]

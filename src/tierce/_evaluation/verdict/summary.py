@@ -7,9 +7,8 @@ from tierce._evaluation.tables import Figures
 from tierce._evaluation.verdict.equity import equity_findings
 from tierce._evaluation.verdict.finding import WORST_FIRST, Finding
 from tierce._evaluation.verdict.risk import risk_findings
-from tierce._evaluation.verdict.utility import utility_findings
+from tierce._evaluation.verdict.utility import MIN_ROWS, utility_findings
 
-MIN_ROWS = 100
 TITLES = {"utility": "Usefulness", "equity": "Fairness to subgroups", "risk": "Disclosure risk"}
 CAVEAT = (
     "An attack that fails is no proof of privacy, since a better one may succeed. Only a guarantee "
@@ -42,13 +41,13 @@ _SENTENCES = {
 
 
 def reach_verdict(figures: Figures) -> Figures:
-    findings: dict[str, list[Finding]] = {part: [] for part in TITLES}
-    if figures["utility"]["columns"]:
-        findings["utility"] += utility_findings(figures)
-        findings["equity"] += equity_findings(figures)
-    findings["risk"] += risk_findings(figures)
+    findings = {
+        "utility": list(utility_findings(figures)),
+        "equity": list(equity_findings(figures)),
+        "risk": list(risk_findings(figures)),
+    }
     if min(figures["rows"]["real"], figures["rows"]["synthetic"]) < MIN_ROWS:
-        findings = {part: _with_few_rows(each) for part, each in findings.items()}
+        findings = {part: _with_few_rows(part, each) for part, each in findings.items()}
     verdict: Figures = {}
     for part, each in findings.items():
         each.sort(key=lambda finding: WORST_FIRST.index(finding.status))
@@ -72,9 +71,10 @@ def verdict_text(verdict: Figures) -> str:
     return "\n\n".join([*paragraphs, _wrapped(verdict["caveat"])])
 
 
-def _with_few_rows(findings: Iterable[Finding]) -> list[Finding]:
-    """A few rows can show a fault, but not that there is none."""
-    faults = [finding for finding in findings if finding.status in ("bad", "caution")]
+def _with_few_rows(part: str, findings: Iterable[Finding]) -> list[Finding]:
+    """A few rows can show a leak or a gross fault, but not that there is none."""
+    telling = ("bad", "caution") if part == "risk" else ("bad",)
+    faults = [finding for finding in findings if finding.status in telling]
     note = Finding("note", f"A table of under {MIN_ROWS} rows is too small to pass this test.")
     return [*faults, note]
 

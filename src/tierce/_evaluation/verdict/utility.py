@@ -2,20 +2,32 @@
 
 from collections.abc import Iterator
 
+from tierce._evaluation.chance import error_spread
 from tierce._evaluation.tables import Figures
 from tierce._evaluation.verdict.finding import Finding, graded
-from tierce._evaluation.wording import counted, listed, number, percent
+from tierce._evaluation.wording import counted, listed, percent
 
 ERROR = 0.05, 0.15
 WORST_COLUMN = 0.10
 LOST = 0.2, 0.5  # of the links between columns, or of a model's skill
 SPECKS = 0.2
+MIN_ROWS = 100
 _FEW_ROWS = 1000
 
 
 def utility_findings(figures: Figures) -> Iterator[Finding]:
     utility, rows = figures["utility"], figures["rows"]
-    yield from _marginals(utility["columns"], utility["pairs"])
+    if rows["synthetic"] < min(_FEW_ROWS, rows["real"] / 4):
+        yield Finding(
+            "bad" if rows["synthetic"] < MIN_ROWS else "caution",
+            f"It has {counted(rows['synthetic'], 'row')}, where the real one has {rows['real']:,}.",
+        )
+    if absent := figures["columns"]["not_in_synthetic"]:
+        yield Finding("caution", f"It lacks the {listed(absent)}.")
+    if not utility["columns"]:
+        return
+    spread = error_spread(rows["real"], rows["synthetic"])
+    yield from _marginals(utility["columns"], utility["pairs"], spread)
     if propensity := utility["propensity"]:
         yield Finding(
             graded(propensity["specks"] - propensity["specks_by_chance"], SPECKS),
@@ -25,29 +37,33 @@ def utility_findings(figures: Figures) -> Iterator[Finding]:
         )
     if utility["regression"]:
         yield _regression(utility["regression"]["coefficients"])
-    if (prediction := utility["prediction"]) and prediction["skill_kept"] is not None:
+    if (prediction := utility["prediction"])["skill_kept"] is not None:
         yield Finding(
             graded(1 - prediction["skill_kept"], *LOST) if prediction["named"] else "note",
             f"A model of {prediction['target']} has {percent(max(prediction['skill_kept'], 0))} "
             "as much skill when trained on it as on real rows.",
         )
     yield from _conformity(utility, rows)
-    if absent := figures["columns"]["not_in_synthetic"]:
-        yield Finding("caution", f"It lacks the {listed(absent)}.")
-    if rows["synthetic"] < min(_FEW_ROWS, rows["real"] / 4):
-        yield Finding("caution", f"It has only {rows['synthetic']:,} rows, for {rows['real']:,}.")
 
 
 def _excess(figures: Figures) -> float:
-    return max(float(figures["error"] - figures["error_by_chance"]), 0)
+    return float(figures["error"] - figures["error_by_chance"])
 
 
-def _marginals(columns: list[Figures], pairs: Figures | None) -> Iterator[Finding]:
-    error = _excess(pairs or columns[0])
+def _misplaced(figures: Figures) -> str:
+    return (
+        f"{percent(figures['error'])} of rows are misplaced, against "
+        f"{percent(figures['error_by_chance'])} for a second survey."
+    )
+
+
+def _marginals(columns: list[Figures], pairs: Figures | None, spread: float) -> Iterator[Finding]:
+    """In a small table, errors must also pass the `spread` that chance gives them."""
+    average = pairs or columns[0]
     yield Finding(
-        graded(error, *ERROR),
+        graded(_excess(average) - spread, *ERROR),
         f"In {'the average table of two columns' if pairs else 'its one column'}, "
-        f"{percent(error)} of rows are misplaced beyond chance.",
+        + _misplaced(average),
     )
     if not pairs:
         return
@@ -57,12 +73,8 @@ def _marginals(columns: list[Figures], pairs: Figures | None) -> Iterator[Findin
             f"It keeps {percent(pairs['links_kept'])} of the links between columns.",
         )
     worst = max(columns, key=_excess)
-    if _excess(worst) > WORST_COLUMN:
-        yield Finding(
-            "caution",
-            f"The worst column, {worst['name']}, has {percent(_excess(worst))} of rows misplaced "
-            "beyond chance.",
-        )
+    if _excess(worst) - 2 * spread > WORST_COLUMN:
+        yield Finding("caution", f"In the worst column, {worst['name']}, {_misplaced(worst)}")
 
 
 def _regression(coefficients: list[Figures]) -> Finding:
@@ -80,8 +92,7 @@ def _regression(coefficients: list[Figures]) -> Finding:
         return Finding("caution", f"{text}; it clearly differs for {clear[0]['term']}.")
     overlaps = [each["overlap"] for each in judged if each["overlap"] is not None]
     if overlaps and sum(overlaps) < 0:
-        mean = number(sum(overlaps) / len(overlaps), 2)
-        return Finding("caution", f"{text}, but their sizes differ: the mean overlap is {mean}.")
+        return Finding("caution", f"{text}, but their sizes differ by more than chance.")
     return Finding("good", f"{text}.")
 
 
