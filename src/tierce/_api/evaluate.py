@@ -8,6 +8,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from tierce._api.release import Release
 from tierce._evaluation.request import Request
 from tierce._evaluation.verdict.summary import verdict_text
 from tierce._extras import optional
@@ -80,8 +81,8 @@ def evaluate(
 ) -> Report:
     """Judge any synthetic table for usefulness, fairness to subgroups and disclosure risk.
 
-    Each table is a file, or a pandas, Polars or Arrow frame. No budget is spent, and so the report
-    is confidential.
+    Each table is a file, or a pandas, Polars or Arrow frame; the synthetic one may be a `Release`.
+    No budget is spent, and so the report is confidential.
 
     Args:
         schema: The path of a TOML schema, or a dict of the same shape. It may be partial or absent.
@@ -102,7 +103,8 @@ def evaluate(
     if not original.rows.num_rows:
         raise InputError("The real table has no rows. Give the table that was synthesized.")
     request = request.among(original.schema.columns, "the real table")
-    imitation = read_alike(synthetic, original, saved_alike=False)
+    rows = synthetic.to_arrow() if isinstance(synthetic, Release) else synthetic
+    imitation = read_alike(rows, original, saved_alike=False)
     held_out = None if holdout is None else read_alike(holdout, original, saved_alike=True)
     figures = compute_figures(original, imitation, held_out, request)
     paths = _paths({"real": real, "synthetic": synthetic, "holdout": holdout})

@@ -46,7 +46,8 @@ def compare_subgroups(tables: Tables, named: Sequence[Marginal]) -> Figures | No
     names = list(tables.variables)
     marginals = [*((name,) for name in names), *pairs_of(names, MAX_PAIRS)]
     overall = compare(tables, marginals, tables.real, tables.synthetic)
-    rows, unranked = [], 0
+    rows: list[Figures] = []
+    unranked = 0
     for cross in crosses:
         others = [place for place, each in enumerate(marginals) if not set(each) & set(cross)]
         inside = [marginals[place] for place in others]

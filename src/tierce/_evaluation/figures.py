@@ -55,8 +55,8 @@ def compute_figures(real: AsIs, synthetic: AsIs, holdout: AsIs | None, request: 
             "risk": _risk(tables, request),
         }
     misread = [f"In the {s} table: {n}" for s, each in sides.items() if each for n in each.notes]
-    figures = _plain(figures | {"notes": [*misread, *_notes(tables, figures)]})
-    return {"format": FORMAT, "confidential": True, "verdict": reach_verdict(figures)} | figures
+    plain: Figures = _plain(figures | {"notes": [*misread, *_notes(tables, figures)]})
+    return {"format": FORMAT, "confidential": True, "verdict": reach_verdict(plain)} | plain
 
 
 def _check_holdout(holdout: AsIs, columns: list[str]) -> None:

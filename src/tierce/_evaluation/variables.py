@@ -84,7 +84,7 @@ def quantile_bins(
 ) -> tuple[NDArray[Any], list[str]]:
     """Each value's bin, when the real rows are cut into equal parts, and the bins' labels."""
     present = values[real[real < len(values)]].astype(np.float64)
-    edges = np.unique(np.quantile(present, np.arange(1, parts) / parts)) if present.size else []
+    edges = np.unique(np.quantile(present, np.arange(1, parts) / parts) if present.size else [])
     _, firsts, bin_of_code = np.unique(
         np.searchsorted(edges, values), return_index=True, return_inverse=True
     )

@@ -68,7 +68,8 @@ class Trial:
         if len(everything) < 2:
             return None
         known = list(quasi) if sensitive else []
-        secrets, rows = sensitive or everything, []
+        secrets = sensitive or everything
+        rows: list[Figures] = []
         for secret in secrets:
             names, *searches = self._search([*known, secret] if known else everything)
             attack, control = (

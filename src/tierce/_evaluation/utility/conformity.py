@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tierce._evaluation.tables import Figures
 from tierce._rules.ranges import holds
 from tierce._schema.codes import encode
-from tierce._schema.columns import Boolean, Category, Column, Number
+from tierce._schema.columns import Category, Column, Number, Ordered
 from tierce._schema.schema import Schema, fold
 from tierce.errors import InputError
 
@@ -64,7 +64,7 @@ def _check_rule(text: str, sides: dict[str, pa.Table], schemas: list[Schema]) ->
 
 def _widened(column: Column, parts: list[pa.ChunkedArray]) -> Column:
     """A domain that holds every value, since clamping or rounding could hide a broken rule."""
-    if isinstance(column, Boolean):
+    if not isinstance(column, Category | Ordered):
         return column
     facts: dict[str, Any] = {"type": column.type, "nullable": True}
     if isinstance(column, Category):
@@ -87,7 +87,7 @@ def _outside(column: Column, cells: pa.ChunkedArray) -> int:
     if isinstance(column, Category):
         if column.declared:
             tests.append(pc.invert(pc.is_in(cells.drop_null(), pa.array(column.codes))))
-    elif not isinstance(column, Boolean):
+    elif isinstance(column, Ordered):
         bounds = [(pc.less, column.min), (pc.greater, column.max)]
         tests += [past(cells, pa.scalar(at, cells.type)) for past, at in bounds if at is not None]
     empty = 0 if column.nullable else cells.null_count

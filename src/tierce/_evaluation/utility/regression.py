@@ -16,7 +16,7 @@ def compare_regression(tables: Tables, formula: Formula) -> Figures:
     design = Design(tables, formula)
     real, synthetic = design.usable(tables.real), design.usable(tables.synthetic)
     fits = zip(design.terms, _fit(design, real), _fit(design, synthetic), strict=True)
-    coefficients = [
+    coefficients: list[Figures] = [
         {"term": term, "real": first, "synthetic": second} | _agreement(first, second)
         for term, first, second in fits
     ]
@@ -43,7 +43,7 @@ def _fit(design: Design, rows: Rows) -> list[Figures | None]:
     triangle = np.zeros((terms + 1, terms + 1))
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         block = design.matrix(rows[start : start + _ROWS_AT_ONCE])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
     scale = np.linalg.norm(triangle, axis=0)
     if not np.isfinite(scale).all():
         return [None] * terms

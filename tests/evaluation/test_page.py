@@ -1,0 +1,78 @@
+"""The page in a real browser."""
+
+import os
+import shutil
+
+import pyarrow as pa
+import pytest
+from playwright.sync_api import sync_playwright
+
+import tierce
+
+SCRIPT = "<script>window.ran = 1</script>"
+IMAGE = '"><img src=x onerror="window.ran = 1">{{ 7 * 7 }}'
+LONG = "a_name_with_no_gap_" * 12
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+STICKING_OUT = """[...document.querySelectorAll("main *:not(svg *)")].filter(
+    each => each.getBoundingClientRect().right > innerWidth + 1
+).map(each => each.outerHTML.slice(0, 100))"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        give_up = pytest.fail if os.environ.get("TIERCE_REQUIRE_TOOLS") == "1" else pytest.skip
+        give_up("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def report_file(surveys, tmp_path_factory):
+    """Every section, with markup and long names wherever the user's text goes."""
+
+    def renamed(table):
+        marked = pa.array([SCRIPT, IMAGE, LONG] * 200)
+        table = table[:600].rename_columns({"age": SCRIPT, "region": IMAGE, "income": LONG})
+        return table.append_column("remark", marked)
+
+    real, synthetic, holdout = map(renamed, surveys)
+    report = tierce.evaluate(
+        real,
+        synthetic,
+        holdout=holdout,
+        schema={"rules": [f"remark <> '{SCRIPT}'", f"{IMAGE} > 0"]},
+        regression=f"`{LONG}` ~ `{SCRIPT}` + remark",
+        target=IMAGE,
+        subgroups=[[IMAGE, "remark"]],
+        quasi=[SCRIPT, IMAGE],
+        sensitive=[LONG, "remark"],
+        geography=IMAGE,
+    )
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    report.write(path)
+    return path
+
+
+@pytest.mark.parametrize("width", [320, 768, 1280])
+def test_the_page_fits_loads_nothing_and_keeps_text_as_text(width, browser, report_file):
+    # With the page's own policy off, so that it cannot hide a fault in the escaping.
+    page = browser.new_page(viewport={"width": width, "height": 800}, bypass_csp=True, offline=True)
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: errors.append(message.text))
+    page.goto(report_file.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+
+    assert (requests, errors) == ([report_file.as_uri()], [])
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(STICKING_OUT) == []
+    assert page.evaluate("window.ran") is None
+    assert page.locator("script, img, link, iframe, [onerror]").count() == 0
+    text = page.inner_text("body")
+    assert text.startswith("Confidential.")
+    assert text.index("stand-in") < text.index("k-marginal score")
+    assert SCRIPT in text and IMAGE in text
+    assert page.locator("#columns figure").count() == 14
+    page.close()
