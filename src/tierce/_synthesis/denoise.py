@@ -13,6 +13,7 @@ _LEVEL_STEP = 0.1
 _MAX_LEVELS = 200
 _LEAST_COUNT = 0.02
 _SHORT_REACH = 20
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 def denoise_unordered(counts: Floats, variances: Floats) -> tuple[Floats, Floats]:
@@ -79,11 +80,12 @@ def tail_discounts(counts: Floats, spreads: Floats, widths: Floats) -> Floats:
     would swamp a mean. So past the last clear evidence, counts fall as a power of the distance.
     """
     middles = np.cumsum(widths) - widths / 2
-    centre = int(np.searchsorted(np.cumsum(counts), counts.sum() / 2))
+    lower, centre, upper = np.searchsorted(np.cumsum(counts), counts.sum() * _QUARTILES).tolist()
     distances = np.abs(middles - middles[centre]) + 1
     clarity = counts / np.sqrt(spreads + 1e-9)
     # Near the rows that are plain to see, or in a short range, stray rows do a mean no harm.
     body = max(distances[clarity > 4].max(initial=0, where=widths[clarity > 4] > 1), _SHORT_REACH)
+    body = max(body, 1.5 * distances[[lower, upper]].max())  # where no one cell is clear
     discounts = np.ones(len(counts))
     for inward in (np.arange(centre + 1), np.arange(len(counts) - 1, centre - 1, -1)):
         # One cell may be a spike or a fluke; the body of the column starts at a run of them.

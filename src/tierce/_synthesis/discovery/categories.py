@@ -14,7 +14,7 @@ from tierce._synthesis.denoise import denoise_unordered
 from tierce._synthesis.discovery.search import CLEAR, NO_COMMON_VALUES, OTHER, Search
 from tierce._synthesis.profiles import Profile
 
-_SHOWN_AS_OTHER = 0.02  # of the rows; fewer count as the commonest value
+_SHOWN, _LARGE = 0.02, 0.1  # of the rows; fewer count as the commonest value
 _SECOND_SEARCH = 0.08
 _THRESHOLD = 6.5  # about, in standard deviations
 
@@ -89,10 +89,12 @@ class _Values:
             return
         estimates = dict(sorted(self.named.items()))
         commonest = max(estimates, key=lambda value: estimates[value].count)
-        is_shown = self.rest.is_clear and self.rest.count > _SHOWN_AS_OTHER * search.rows
+        # A large remainder is shown on less evidence: hiding it would do more harm.
+        is_likely = self.rest.count > max(2 * self.rest.variance**0.5, _LARGE * search.rows)
+        is_shown = is_likely or (self.rest.is_clear and self.rest.count > _SHOWN * search.rows)
         if is_shown:
             estimates[OTHER] = self.rest
-        if self.rest.is_clear:
+        if is_shown or self.rest.is_clear:
             search.notes.append(
                 f"Note: in {name}, about {self.rest.count:,.0f} rows have values too rare to "
                 f"name. They count as {OTHER if is_shown else commonest!r}."

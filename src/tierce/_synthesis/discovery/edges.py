@@ -15,6 +15,7 @@ from tierce._synthesis.profiles import Looks, Profile
 
 _FEW_VALUES = 128
 _EDGE_PARTS = 10
+_OUTER = 0.03
 _TAIL_ALLOWANCE = 0.6  # what each cell of a tail must show, in standard deviations
 
 
@@ -51,16 +52,23 @@ def _clarity(profile: Profile) -> Floats:
 def _extent(profile: Profile) -> tuple[int, int]:
     """The first and last cells with evidence of rows."""
     z, counts = _clarity(profile)[profile.value_cells], profile.counts[profile.value_cells]
-    middle = np.searchsorted(np.cumsum(counts), counts.sum() * np.array([0.25, 0.75]))
-    clear = np.flatnonzero(z > CLEAR)
-    first, last = (clear[0], clear[-1]) if clear.size else middle
-    return int(first - _tail(z[:first][::-1])), int(last + _tail(z[last + 1 :]))
+    # Rows that are spread thin make no one cell clear, so the bulk of the estimate counts too.
+    bulk = np.searchsorted(np.cumsum(counts), counts.sum() * np.array([_OUTER, 1 - _OUTER]))
+    held = np.append(np.flatnonzero(z > CLEAR), bulk)
+    first, last = held.min(), held.max()
+    widths = profile.widths[profile.value_cells].astype(float)
+    below = _tail(z[:first][::-1], widths[:first][::-1])
+    return int(first - below), int(last + _tail(z[last + 1 :], widths[last + 1 :]))
 
 
-def _tail(outward: Floats) -> int:
-    """How many cells on from a clear one hold rows, if together they clearly do."""
-    length = int(np.append(0, np.cumsum(outward - _TAIL_ALLOWANCE)).argmax())
-    return length if outward[:length].sum() > 3 * length**0.5 else 0
+def _tail(outward: Floats, widths: Floats) -> int:
+    """How many cells further on hold rows, if together they clearly do."""
+    # A round number's own cell, between wide ones, says nothing by being empty.
+    beside = np.maximum(np.append(widths[1:], 0), np.append(0, widths[:-1]))
+    counted = 4 * widths >= beside[: len(widths)]
+    length = int(np.append(0, np.cumsum((outward - _TAIL_ALLOWANCE) * counted)).argmax())
+    total, cells = outward[:length] @ counted[:length], counted[:length].sum()
+    return length if total > 3 * cells**0.5 else 0
 
 
 def _at_the_edges(profile: Profile) -> grids.Starts:
@@ -69,7 +77,8 @@ def _at_the_edges(profile: Profile) -> grids.Starts:
     if not isinstance(column, Ordered):
         return profile.starts[:0]
     low, high = profile.starts[ends[0]], profile.starts[ends[1]] + profile.widths[ends[1]]
-    if high - low <= _FEW_VALUES:
+    sigma = np.sqrt(np.median(profile.noise))
+    if high - low <= min(_FEW_VALUES, profile.counts[profile.value_cells].sum() / (2 * sigma)):
         return np.arange(low, high)
     parts = np.zeros(len(profile.starts))
     parts[ends] = np.minimum(_clarity(profile)[ends] / 1.5, _EDGE_PARTS)
@@ -113,5 +122,6 @@ def _empty_the_gaps(profile: Profile) -> None:
     seen = _clarity(profile)[cells] > 3
     gaps = np.flatnonzero(~seen)
     are_codes = seen.any() and (profile.widths[cells][seen] == 1).all()
-    if are_codes and profile.noisy[gaps].sum() < 2.5 * np.sqrt(profile.noise[gaps].sum()):
+    allowance = min(2.5 * np.sqrt(profile.noise[gaps].sum()), profile.counts[cells].sum() / 20)
+    if are_codes and max(profile.noisy[gaps].sum(), profile.counts[gaps].sum()) < allowance:
         profile.counts[gaps] = profile.spread[gaps] = 1e-9
