@@ -1,4 +1,4 @@
-"""The time of `tierce evaluate`, against that of the synthesis it judges. See docs/benchmarks.md."""
+"""The time of `tierce evaluate`, against that of the synthesis. See docs/benchmarks.md."""
 
 import argparse
 import statistics

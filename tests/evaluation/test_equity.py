@@ -29,7 +29,7 @@ def test_harm_to_a_small_group_comes_first_though_the_whole_is_fine(surveys, fig
     worst, *others = figures["equity"]["rows"]
     assert (worst["group"], worst["worst_column"]) == ({"region": "highlands"}, "systolic")
     assert {row["status"] for row in others} == {"good"}
-    assert ratings(figures)[:2] == ("high", "uneven")
+    assert ratings(figures)[:2] == ("high", "very uneven")
     assert "region = highlands" in figures["verdict"]["equity"]["findings"][1]["text"]
 
 
