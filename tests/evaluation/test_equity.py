@@ -33,14 +33,14 @@ def test_harm_to_a_small_group_comes_first_though_the_whole_is_fine(surveys, fig
     assert "region = highlands" in figures["verdict"]["equity"]["findings"][1]["text"]
 
 
-def test_groups_that_vanish_or_shrink_rank_in_that_order(figures_of):
+def test_groups_that_vanish_are_invented_or_shrink_rank_in_that_order(figures_of):
     def table(*sizes):
-        return pa.table({"g": np.repeat(list("abcd"), sizes)})
+        return pa.table({"g": np.repeat(list("abcde"), sizes)})
 
-    equity = figures_of(table(5000, 1000, 15, 5), table(5620, 400, 0, 0))["equity"]
+    equity = figures_of(table(5000, 1000, 15, 5, 0), table(5320, 600, 0, 0, 100))["equity"]
     ranked = [(row["group"]["g"], row["status"]) for row in equity["rows"]]
-    assert ranked == [("c", "bad"), ("b", "caution"), ("a", "good")]
-    assert equity["rows"][1]["size_error"] == pytest.approx((600 - 3.3 * 1400**0.5) / 1000)
+    assert ranked == [("c", "bad"), ("e", "bad"), ("b", "caution"), ("a", "good")]
+    assert equity["rows"][2]["size_error"] == pytest.approx((400 - 2 * 1600**0.5) / 1000)
     assert equity["groups_not_ranked"] == 1
 
 

@@ -27,8 +27,8 @@ _MAX_DEFAULT_COLUMNS = 15
 _MAX_DEFAULT_VALUES = 25
 _MAX_ORDERED_GROUPS = 12
 _BANDS = 5
-_SIGMAS_FOR_A_MEAN = 2
-_SIGMAS_FOR_THE_WORST = 3.3
+_SIGMAS = 2
+_SIGMAS_FOR_THE_WORST = 3.3  # of many columns
 _ERRORS = ["column_error", "pair_error"]
 
 
@@ -85,7 +85,12 @@ def _groups(tables: Tables, cross: Marginal) -> tuple[list[_Group], int]:
     """The groups that are large enough to judge, and how many others there are."""
     bands = {name: _bands(tables, tables.variables[name]) for name in cross}
     group_of_row = combinations_of((each.of_row for each in bands.values()), len(tables.owners))
-    sizes = np.bincount(group_of_row[tables.real])
+    in_real, in_synthetic = (
+        np.bincount(group_of_row[rows], minlength=group_of_row.max() + 1)
+        for rows in (tables.real, tables.synthetic)
+    )
+    # Noise can blow a rare group up, or invent one, and that must show as well.
+    sizes = np.maximum(in_real, in_synthetic * min(len(tables.real) / len(tables.synthetic), 1))
     largest = np.argsort(-sizes, kind="stable")[:MAX_GROUPS]
     kept = largest[sizes[largest] >= MIN_ROWS]
 
@@ -94,8 +99,11 @@ def _groups(tables: Tables, cross: Marginal) -> tuple[list[_Group], int]:
         starts, ends = np.searchsorted(group_of_row[rows], [kept, kept + 1])
         return (rows[start:end] for start, end in zip(starts, ends, strict=True))
 
+    def values(row: int) -> dict[str, str]:
+        return {name: each.labels[each.of_row[row]] for name, each in bands.items()}
+
     groups = [
-        _Group({name: each.labels[each.of_row[real[0]]] for name, each in bands.items()}, real, own)
+        _Group(values(real[0] if len(real) else own[0]), real, own)
         for real, own in zip(members(tables.real), members(tables.synthetic), strict=True)
     ]
     return groups, int(np.count_nonzero(sizes)) - len(groups)
@@ -105,7 +113,7 @@ def _sizes(tables: Tables, group: _Group) -> Figures:
     """`size_error` is the share of the group lost or made up beyond chance; 1 if it vanished."""
     scale = len(tables.synthetic) / len(tables.real)
     expected, found = len(group.real) * scale, len(group.synthetic)
-    margin = _SIGMAS_FOR_THE_WORST * math.sqrt((len(group.real) + found) * scale)
+    margin = _SIGMAS * math.sqrt((len(group.real) + found) * scale)
     gap = max(abs(found - expected) - margin, 0)
     vanished = not found and expected >= MIN_ROWS
     return {
@@ -124,7 +132,7 @@ def _errors(tables: Tables, group: _Group, marginals: list[Marginal], whole: Err
     figures: Figures = dict.fromkeys(
         [*keys, "extra_error", "worst_column", "worst_column_extra_error"]
     )
-    if not len(group.synthetic) or not marginals:
+    if not (len(group.real) and len(group.synthetic) and marginals):
         return figures
     generator = fixed_generator()
     real, synthetic = (sample(rows, MAX_ROWS, generator) for rows in (group.real, group.synthetic))
@@ -135,7 +143,7 @@ def _errors(tables: Tables, group: _Group, marginals: list[Marginal], whole: Err
     for way in np.unique(ways):
         figures[_ERRORS[way - 1]] = errors.observed[ways == way].mean()
         figures[f"{_ERRORS[way - 1]}_by_chance"] = errors.by_chance[ways == way].mean()
-    figures["extra_error"] = max(extra[ways == ways.max()].mean() - _SIGMAS_FOR_A_MEAN * sigma, 0)
+    figures["extra_error"] = max(extra[ways == ways.max()].mean() - _SIGMAS * sigma, 0)
     worst = int(extra[ways == 1].argmax())  # the single columns come first
     if (gap := extra[worst] - _SIGMAS_FOR_THE_WORST * sigma) > 0:
         figures |= {"worst_column": marginals[worst][0], "worst_column_extra_error": gap}

@@ -36,7 +36,7 @@ def equity_findings(figures: Figures) -> Iterator[Finding]:
         f"{'are' if len(harmed) > 1 else 'is'} served clearly worse than the table as a whole.",
     )
     for group in harmed[:_NAMED]:
-        name = f"{group_text(group['group'])} ({counted(group['real_rows'], 'row')})"
+        name = f"{group_text(group['group'])} ({counted(group['real_rows'], 'real row')})"
         yield Finding(group["status"], f"{name} {worst_fault(group).text}.")
     if not equity["named"]:
         yield Finding("note", "No subgroups were named, so columns with few values stand in.")
