@@ -10,7 +10,8 @@ from tierce._audit.replay import replay
 from tierce._core.accounting.budget import Budget
 from tierce._core.kernel import Account, Candidate, Kernel
 from tierce._core.ledger import Ledger, Terms
-from tierce._plan.histogram import Axis, Histogram
+from tierce._plan.histogram import Axis, Histogram, Weight
+from tierce._plan.keys import Keys
 from tierce._schema.schema import load_schema
 
 from support import integer, kernel_on
@@ -116,3 +117,41 @@ def test_the_charge_is_on_disk_before_any_row_is_read(tmp_path):
 def test_an_axis_must_give_every_code_one_cell(starts, cells):
     with pytest.raises(ValueError, match="axis"):
         Axis("x", starts, cells)
+
+
+@pytest.mark.parametrize("budget", [{"epsilon": 1, "delta": 0}, {"rho": 1}], ids=str)
+def test_weights_give_sums_whose_sensitivity_is_their_reach(budget):
+    schema = {"columns": {"x": integer(0, 2), "y": integer(0, 1)}}
+    weights = Weight(Axis("x", [0, 1, 2]), [-7, 0, 3]), Weight(Axis("y", [0, 1]), [1, 5])
+
+    def job(rows):
+        kernel = kernel_on(dict(zip("xy", zip(*rows, strict=True), strict=True)), schema, **budget)
+        kernel.measure(Histogram((), weights), Fraction(1), "a cross-product")
+        return kernel.label({})
+
+    rows = [(2, 1), (2, 0), (1, 1)]
+    result = replay(job, rows, [*rows, (0, 1)], lambda label: label)
+    assert result.first.calls[0].exact == {0: 18} and result.tightness == 1
+
+
+def test_parts_share_one_price():
+    kernel = kernel_on({"x": [1]}, {"columns": {"x": integer(0, 2)}}, rho=1)
+    part = kernel.part(Fraction(3, 4))
+    part.measure(Histogram(()), Fraction(1), "all of the part")
+    for each in (part, kernel):
+        with pytest.raises(ValueError, match="add up"):
+            each.measure(Histogram(()), Fraction(1, 2), "too much")
+    assert [step["cost"] for step in kernel.label({})["steps"]] == [{"rho": 0.75}]
+
+
+def test_keys_need_a_price_for_thresholds_and_rows_need_a_cap():
+    schema = {"unit": {"column": "who"}, "columns": {"x": {"type": "category"}}}
+    kernel = kernel_on({"x": ["a"], "who": ["p"]}, schema, epsilon=1)
+    with pytest.raises(ValueError, match="Cap a unit's rows"):
+        kernel.measure(Histogram(()), Fraction(1, 2), "too early")
+    kernel.cap_rows(2)
+    with pytest.raises(ValueError, match="only once"):
+        kernel.cap_rows(1)
+    with pytest.raises(ValueError, match="not priced"):
+        kernel.find_keys(Keys(("x",)), Fraction(1, 2), "keys")
+    assert kernel.unspent == 1

@@ -21,7 +21,7 @@ _MAX_NAME, _MAX_LABEL, _MAX_LABELS_LENGTH = 32, 80, 30_000
 
 def write_stata(path: Path, table: pa.Table, schema: Schema) -> None:
     pandas = optional("pandas", extra="formats")
-    reserved = optional("pandas.io.stata", extra="formats").StataWriter.RESERVED_WORDS
+    reserved = optional("pandas.io.stata", extra="formats").StataParser().RESERVED_WORDS
     cells, labels, value_labels, dates = {}, {}, {}, {}
     for source_name, column in schema.columns.items():
         name = _legal_name(source_name, taken={*reserved, *cells})

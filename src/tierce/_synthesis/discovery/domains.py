@@ -32,7 +32,8 @@ class Discovery:
 
 def needs(schema: Schema) -> Needs:
     types = [schema.columns[name].type for name in schema.open_columns]
-    return Needs(4 * len(types), thresholds=not {"category", "unknown"}.isdisjoint(types))
+    # Much of it is a search for rare cells, which suits the short tails of Gaussian noise.
+    return Needs(20 * len(types), thresholds=not {"category", "unknown"}.isdisjoint(types))
 
 
 def discover(kernel: Kernel) -> Discovery:

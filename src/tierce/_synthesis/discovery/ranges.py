@@ -30,7 +30,9 @@ def find_ranges(search: Search, names: list[str], untyped: set[str]) -> None:
     faint = [name for name in names if _occupied(*looks[name]) is None]
     looks |= {
         name: look
-        for name, look in _magnitudes(search, faint, most=min(0.015 * len(faint), 0.06), parts=1000).items()
+        for name, look in _magnitudes(
+            search, faint, most=min(0.015 * len(faint), 0.06), parts=1000
+        ).items()
         if look[1] < looks[name][1]
     }
     detailing = search.share_each(len(names), most=0.04, parts=100)
@@ -44,7 +46,7 @@ def find_ranges(search: Search, names: list[str], untyped: set[str]) -> None:
         if name in untyped or facts.get("decimals", 0) is None:
             plan = Histogram((Axis(name, range(MOST_PLACES + 3), aspect="detail"),))
             answer = search.kernel.measure(plan, detailing, "the detail of one column's values")
-            places = _places(answer.values[1:], max(answer.variance**0.5, 0.3))
+            places = _places(answer.values[1:], search.doubt(answer.variance))
             facts = _with_detail(facts, places, name in untyped)
         # One cell more at each end leaves room for a tail that is too thin to see.
         low, high = edges[max(span[0] - 2, 0)], edges[min(span[1] + 1, len(edges) - 1)]
@@ -68,7 +70,7 @@ def _magnitudes(
         cells = range(len(_edges(search.readings[name].column)) + 2)
         plan = Histogram((Axis(name, cells, aspect="magnitude"),))
         answer = search.kernel.measure(plan, share, "the size of one column's values")
-        looks[name] = answer.values, max(answer.variance**0.5, 0.3)
+        looks[name] = answer.values, search.doubt(answer.variance)
     return looks
 
 

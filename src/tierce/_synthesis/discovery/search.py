@@ -15,6 +15,7 @@ TOO_FEW_ROWS = "too few rows to see through the noise"
 NO_COMMON_VALUES = "no value is common, as with identifiers and free text"
 _GRAIN = 1 << 24
 _NEARLY_ALL = 0.8
+_LAPLACE_TAILS = 1.8
 
 
 @dataclass
@@ -30,12 +31,17 @@ class Search:
     def share_each(self, columns: int, most: float, parts: float = math.inf) -> Fraction:
         """Enough for noise of one part in so many of the rows, within `most` of what is left."""
         share = most * float(self.kernel.unspent) / max(columns, 1)
-        ratio = self.sigma(Fraction(1)) * parts / self.rows
-        share = min(share, ratio if self.kernel.is_pure else ratio**2)
+        # Judged from the least share: at a large one, discrete noise all but vanishes.
+        ratio = self.sigma(Fraction(1, _GRAIN)) * parts / self.rows
+        share = min(share, (ratio if self.kernel.is_pure else ratio**2) / _GRAIN)
         return Fraction(max(int(share * _GRAIN), 1), _GRAIN)
 
     def sigma(self, share: Fraction) -> float:
-        return math.sqrt(self.kernel.variance(share))
+        return self.doubt(self.kernel.variance(share))
+
+    def doubt(self, variance: float) -> float:
+        """A standard deviation to judge a count by, widened for Laplace noise's long tails."""
+        return max(math.sqrt(variance) * (_LAPLACE_TAILS if self.kernel.is_pure else 1), 0.3)
 
     def read_as(self, name: str, reading: Reading) -> None:
         self.readings[name] = reading

@@ -66,7 +66,7 @@ def _ballots(search: Search, names: list[str], most: float, parts: int) -> dict[
     for name in names:
         plan = Histogram((Axis(name, range(FORM_COUNT), aspect="form"),))
         answer = search.kernel.measure(plan, share, "a vote on one column's type")
-        ballots[name] = Ballot(answer.values, max(answer.variance**0.5, 0.3))
+        ballots[name] = Ballot(answer.values, search.doubt(answer.variance))
     return ballots
 
 
