@@ -95,7 +95,7 @@ class _Document(Facts):
     # Factors alone, factors and a table, or regressions alone.
     factors: list[_Factor] = Field([], max_length=_MAX_FACTORS)
     table: _Table | None = None
-    regressions: list[_Regression] = []
+    regressions: list[_Regression] = Field([])
 
 
 def check_destination(path: Path) -> None:
@@ -187,7 +187,7 @@ def _checked_factors(saved: list[_Factor], columns: list[ColumnModel]) -> list[F
 def _checked_table(saved: _Table, rest: FittedModel) -> TableModel:
     cells, counts = np.array(saved.cells, np.int32), np.array(saved.counts)
     _require(cells.shape == (len(rest.columns), len(counts)))
-    _require((cells.T < [column.size for column in rest.columns]).all())
+    _require(np.less(cells.T, [column.size for column in rest.columns]).all())
     _require(counts.sum() + saved.rest_count > 0)
     return TableModel(cells, counts, rest, saved.rest_count)
 

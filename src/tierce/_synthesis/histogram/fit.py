@@ -21,7 +21,7 @@ from tierce._plan.counting import Cells
 from tierce._plan.histogram import Histogram
 from tierce._plan.keys import Keys
 from tierce._rules.rulebook import Rulebook
-from tierce._synthesis.histogram.cleaning import cleaned
+from tierce._synthesis.histogram.cleaning import cleaned, from_columns, from_pairs
 from tierce._synthesis.histogram.layout import is_listable, is_small, laid_out
 from tierce._synthesis.histogram.rest import Rest
 from tierce._synthesis.inference import Floats, sums
@@ -36,14 +36,15 @@ _LEAST_COUNT = 0.25
 _MAX_SAVED_BINS = 1 << 24
 _MAX_RULE_RUNS = 1 << 22
 _CLEAR_SIGMAS = 4
-_LEAST_CLEAR_SHARE = 0.7
+# With fewer rows than this in clear cells, the adaptive method is mostly the more accurate.
+_CLEAR_IF_SMALL, _CLEAR_IF_BINNED = 0.5, 0.85
 
 
 def fit_histogram(job: Job) -> tuple[TableModel, list[str]]:
     """The model, and cautions for its user."""
     kernel, schema = job.kernel, job.kernel.schema
     size = count_rows(kernel)
-    if is_small(schema, size.rows / _sigma(kernel)):
+    if small := is_small(schema, size.rows / _sigma(kernel)):
         columns = [ColumnModel.unbinned(name, column) for name, column in schema.columns.items()]
         sigma = _sigma(kernel)
         cells, counts = _every_cell(kernel, columns, job.rulebook, size, is_surveyed=False)
@@ -63,15 +64,20 @@ def fit_histogram(job: Job) -> tuple[TableModel, list[str]]:
         sigma = _sigma(kernel)
         if is_listable(columns):
             cells, counts = _every_cell(kernel, columns, job.rulebook, size, is_surveyed=True)
+            counts = rest.raked(cells, counts, kernel.is_pure)
         else:
             cells, counts = _common_cells(kernel, columns)
     job.advance(0.7)
     most = min(_MAX_SAVED_BINS // len(columns), int((counts >= _LEAST_COUNT).sum()))
     kept = np.sort(np.argsort(-counts, kind="stable")[:most])
-    model = rest.beside(cells[:, kept], counts[kept], size)
+    model = rest.beside(cells[:, kept], counts[kept], size.default_size)
     job.advance(1)
-    clear = counts[counts > _CLEAR_SIGMAS * sigma].sum() / size.rows
-    return model, rest.notes + (noise_warning(size, False, len(columns)) or _thin_warning(clear))
+    clear = float(counts[counts > _CLEAR_SIGMAS * sigma].sum()) / size.rows
+    is_thin = clear < (_CLEAR_IF_SMALL if small else _CLEAR_IF_BINNED) and len(columns) > 1
+    warnings = noise_warning(size, False, len(columns))
+    if is_thin and not warnings:
+        warnings = [_thin_warning(clear)]
+    return model, rest.notes + warnings
 
 
 def _sigma(kernel: Kernel) -> float:
@@ -92,17 +98,19 @@ def _every_cell(
     spanned = [columns[at] for at in varying]
     answer = kernel.measure(Histogram(tuple(c.axis for c in spanned)), kernel.unspent, _PURPOSE)
     size.learn(answer)
-    places = np.nonzero(_possible(spanned, rulebook))
-    noisy = answer.values[places]
-    margins = [
-        column.masses if is_surveyed else np.maximum(sums(bins, noisy, column.size), 1e-3)
-        for column, bins in zip(spanned, places, strict=True)
-    ]
-    expected = reduce(np.multiply.outer, [margin / margin.sum() for margin in margins])[places]
+    possible = _possible(spanned, rulebook)
+    places, noisy = np.array(np.nonzero(possible), np.int32), answer.values[possible]
+    if is_surveyed:
+        shares = [column.masses / column.masses.sum() for column in spanned]
+        expected = reduce(np.multiply.outer, shares)[possible]
+    else:
+        expected = from_columns(places, noisy)
+    counts = cleaned(noisy, expected, answer.variance, kernel.is_pure)
+    expected = from_pairs(places, counts, expected)
     counts = cleaned(noisy, expected, answer.variance, kernel.is_pure)
     held = counts > 1e-3 * _LEAST_COUNT
     cells = np.zeros((len(columns), held.sum()), np.int32)
-    cells[varying] = [bins[held] for bins in places]
+    cells[varying] = places[:, held]
     return cells, counts[held]
 
 
@@ -125,11 +133,9 @@ def _common_cells(kernel: Kernel, columns: list[ColumnModel]) -> tuple[Cells, Fl
     return cells, np.array(list(found.values()), float)
 
 
-def _thin_warning(clear: float) -> list[str]:
-    if clear >= _LEAST_CLEAR_SHARE:
-        return []
-    return [
+def _thin_warning(clear: float) -> str:
+    return (
         f"Warning: histogram is the wrong method for this table. Only {clear:.0%} of the rows lie "
-        "in cells that stand clear of the noise, and the others lose the links between their "
-        "columns. Use the adaptive method, or keep fewer columns."
-    ]
+        "in cells that stand clear of the noise, and the others lose links between their columns. "
+        "Use the adaptive method, or keep fewer columns."
+    )

@@ -17,7 +17,7 @@ from tierce._synthesis.survey import Job
 _MAX_LISTED_CELLS = 1 << 20
 _ALWAYS_SMALL = 64  # cells
 _WIDEST_UNBINNED = 256  # values of an ordered column
-_SMALL_CELLS, _BUSY_CELLS = 1.0, 1.0  # for each standard deviation of noise in the rows
+_SMALL_CELLS, _BUSY_CELLS = 10, 0.4  # for each standard deviation of noise in the rows
 _FEWEST_BINS, _SURE_BINS, _MOST_BINS = 2, 8, 64  # of an ordered column
 _IMPORTANT_BINS = 2  # times as many
 

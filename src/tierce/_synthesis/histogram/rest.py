@@ -14,12 +14,13 @@ from tierce._plan.histogram import Histogram
 from tierce._rules.rulebook import Rulebook
 from tierce._synthesis.elimination import Scope
 from tierce._synthesis.fit import JointFit
+from tierce._synthesis.histogram.cleaning import cleaned
 from tierce._synthesis.inference import Floats, sums
 from tierce._synthesis.joint import REQUIRED_PURPOSE, forbid, has_room, unmeasured_warning
 from tierce._synthesis.model import ColumnModel, FittedModel, TableModel
-from tierce._synthesis.survey import RowCount
 
 _STEPS = 150
+_RAKINGS, _RAKING_SLACK = 4, 1.0
 _LEAST_LEFT = 1e-3  # of a bin's rows
 
 
@@ -51,24 +52,44 @@ class Rest:
             else:
                 self.notes.append(unmeasured_warning(self._columns, scope))
 
-    def beside(self, cells: Cells, counts: Floats, size: RowCount) -> TableModel:
-        """The whole model: these known cells, and the rest."""
-        left = max(size.rows - float(counts.sum()), 1e-3)
+    def raked(self, cells: Cells, counts: Floats, is_laplace: bool) -> Floats:
+        """A whole table's counts, scaled to the margins, which are better known than its own."""
+        targets = []
+        for scope, answer in self._marginals.items():
+            places, noisy = _places(cells, scope, answer), answer.values.ravel()
+            likely = sums(places, counts, noisy.size)
+            targets.append((places, cleaned(noisy, likely, answer.variance, is_laplace)))
+        targets += zip(cells, (column.masses for column in self._columns), strict=True)
+        for _ in range(_RAKINGS):
+            for places, target in targets:
+                ratios = (target + _RAKING_SLACK) / (
+                    sums(places, counts, len(target)) + _RAKING_SLACK
+                )
+                counts = counts * ratios[places]
+        return counts
+
+    def beside(self, cells: Cells, counts: Floats, rows: int) -> TableModel:
+        """The whole model: these known cells, and the rest. By default it draws so many rows."""
+        left = max(float(self._columns[0].masses.sum() - counts.sum()), 1e-3)
         columns = []
         for column, bins in zip(self._columns, cells, strict=True):
-            masses = column.masses * (size.rows / column.masses.sum())
+            masses = column.masses
             masses = np.maximum(masses - sums(bins, counts, column.size), _LEAST_LEFT * masses)
             columns.append(column.with_masses(masses * (max(left, 1) / masses.sum())))
         fit, notes = self._fit(columns, max(left, 1))
         self.notes += notes
         for scope, answer in self._marginals.items():
-            places = np.ravel_multi_index(tuple(cells[list(scope)]), answer.values.shape)
-            known = sums(places, counts, answer.values.size)
+            known = sums(_places(cells, scope, answer), counts, answer.values.size)
             fit.observe(scope, answer.values.ravel() - known, answer.variance)
         fit.improve(_STEPS)
-        rest = FittedModel(self._rulebook.schema, size.default_size, columns, fit.factors())
+        rest = FittedModel(self._rulebook.schema, rows, columns, fit.factors())
         return TableModel(cells, counts, rest, left)
 
     def _fit(self, columns: list[ColumnModel], rows: float) -> tuple[JointFit, list[str]]:
         fit = JointFit(columns, self._doubts, rows)
         return fit, forbid(fit, columns, self._rulebook, self._required)
+
+
+def _places(cells: Cells, scope: Scope, marginal: Measurement) -> Cells:
+    places = np.ravel_multi_index(tuple(cells[list(scope)]), marginal.values.shape)
+    return np.asarray(places, np.int32)

@@ -19,7 +19,7 @@ from tierce._core.kernel import public_generator
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.columns import Ordered
 from tierce._schema.schema import Schema
-from tierce._synthesis.model import ParametricModel, Regression
+from tierce._synthesis.model import ColumnModel, ParametricModel, Regression
 from tierce._synthesis.parametric import cautions, scales
 from tierce._synthesis.parametric.matching import Matching
 from tierce._synthesis.parametric.rows import Population, tilts
@@ -62,14 +62,13 @@ def fit_parametric(job: Job) -> tuple[ParametricModel, list[str]]:
     moments = measure_moments(job, size, variables, parents)
     chain = _Chain(variables, order, parents, job.rulebook, size.rows, generator)
 
-    _, pilot = chain.fitted(moments, _PILOT_ROWS, _PILOT_STEPS, lambda _: None)
+    *_, pilot = chain.fitted(moments, _PILOT_ROWS, _PILOT_STEPS, lambda _: None)
     drawn = chain.posterior_draw(moments, pilot)
-    # The stand-in rows add error too. It should be small beside that of sampling and noise.
+    # The stand-in rows add error too. It differs from copy to copy, so their spread shows it.
     noise = min((m.covariance_noise.max(initial=0) or 1) for m in moments)
     affordable = _WORK / sum(variable.column.size for variable in variables)
-    rows = int(np.clip(min(4 / (noise + 1 / size.rows), affordable), _PILOT_ROWS, 50_000))
-    regressions, _ = chain.fitted(drawn, rows, _STEPS, lambda done: job.advance(0.3 + 0.7 * done))
-    columns = [variable.column for variable in variables]
+    rows = int(np.clip(min(2 / (noise + 1 / size.rows), affordable), _PILOT_ROWS, 50_000))
+    columns, regressions, _ = chain.fitted(drawn, rows, _STEPS, job.advance)
     model = ParametricModel(schema, size.default_size, columns, regressions)
     return model, cautions.cautions(size, variables, parents, moments, job.favoured)
 
@@ -102,18 +101,23 @@ class _Chain:
 
     def fitted(
         self, moments: list[Moments], rows: int, steps: int, advance: Callable[[float], None]
-    ) -> tuple[list[Regression], Population]:
+    ) -> tuple[list[ColumnModel], list[Regression], Population]:
+        columns = [variable.column for variable in self._variables]
         population, regressions = Population(self._rulebook, rows, self._generator), []
         for at in self._order:
             variable, parents = self._variables[at], self._parents[at]
             predictors = population.features([self._variables[parent] for parent in parents])
             log_weights = population.log_weights(variable)
             matching = Matching(variable, log_weights, predictors, self._real_rows)
-            found = matching.solve(moments[at], steps)
-            population.draw(variable, log_weights + tilts(variable, *found, predictors))
-            regressions.append(Regression(at, variable.scale, variable.has_levels, parents, *found))
-            advance(len(regressions) / len(self._order))
-        return regressions, population
+            offsets, intercepts, slopes = matching.solve(moments[at], steps)
+            tilt = tilts(variable, intercepts, slopes, predictors)
+            population.draw(variable, log_weights + offsets + tilt)
+            columns[at] = columns[at].with_masses(columns[at].masses * np.exp(offsets))
+            regressions.append(
+                Regression(at, variable.scale, variable.has_levels, parents, intercepts, slopes)
+            )
+            advance(0.3 + 0.7 * len(regressions) / len(self._order))
+        return columns, regressions, population
 
     def posterior_draw(self, moments: list[Moments], pilot: Population) -> list[Moments]:
         """Move all the moments as a Bayesian bootstrap of the real rows would, to first order.

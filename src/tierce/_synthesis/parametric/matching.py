@@ -2,7 +2,8 @@
 
 That is maximum likelihood, since the moments are the sufficient statistics. Noisy covariances may
 fit no distribution at all, so slopes have a penalty in proportion to the noise: too weak to bias a
-well-measured slope, but enough to keep the others finite. Means are always met.
+well-measured slope, but enough to keep the others finite. Means are always met. The bins'
+weights are adjusted too, so that the slopes leave the column's own shape as it was.
 """
 
 import numpy as np
@@ -16,6 +17,9 @@ _PENALTY = 0.25
 _LEAST_PENALTY = 1e-5
 _LEAST_ROWS = 0.02
 _LARGEST_COEFFICIENT = 1e5
+_CERTAIN, _WALL = 8, 0.5
+_LARGEST_OFFSET = 30
+_SHAPE_SLACK = 0.02
 _NEWTON_STEPS = 30
 
 
@@ -30,29 +34,33 @@ class Matching:
         self._predictors = predictors - self._centre
         self._linked = variable.statistics[:, : variable.width]
 
-    def solve(self, moments: Moments, steps: int) -> tuple[Floats, Floats]:
-        """Intercepts and slopes."""
+    def solve(self, moments: Moments, steps: int) -> tuple[Floats, Floats, Floats]:
+        """What to add to the bins' log-weights, then the intercepts, then the slopes."""
         variable = self._variable
         means = _possible(variable, moments.means, self._rows)
         # A mean is met whatever the noise. A variance may be out of reach, and then gives way.
-        is_square = _layout(variable, 0, 0, 1) > 0
+        is_square = variable.kinds[2]
         stiffness = np.where(is_square, _PENALTY * moments.mean_noise + _LEAST_PENALTY, 0)
         stiffness = np.minimum(stiffness, 1e6) + 1e-4 * min(_LEAST_ROWS / self._rows, 1e-3)
-        intercepts = np.zeros(len(means))
+        offsets, intercepts = np.zeros(variable.column.size), np.zeros(len(means))
         slopes = np.zeros_like(moments.covariances)
         if slopes.size:
             alone = variable.log_weights[:, None]
             intercepts = self._intercepts(alone, intercepts, means, stiffness)
-            intercepts, slopes = self._jointly(intercepts, means, stiffness, moments, steps)
+            offsets, intercepts, slopes = self._jointly(
+                intercepts, means, stiffness, moments, steps
+            )
+        offsets = np.clip(offsets, -_LARGEST_OFFSET, _LARGEST_OFFSET)
         log_odds = self._log_weights + self._linked @ (self._predictors @ slopes).T
+        log_odds += offsets[:, None]
         intercepts = self._intercepts(log_odds, intercepts, means, stiffness)
         intercepts[: variable.width] -= self._centre @ slopes
         limit = _LARGEST_COEFFICIENT
-        return np.clip(intercepts, -limit, limit), np.clip(slopes, -limit, limit)
+        return offsets, np.clip(intercepts, -limit, limit), np.clip(slopes, -limit, limit)
 
     def _jointly(
         self, start: Floats, means: Floats, stiffness: Floats, moments: Moments, steps: int
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Floats, Floats, Floats]:
         statistics, predictors = self._variable.statistics, self._predictors
         rows, (count, width) = len(predictors), moments.covariances.shape
         chances = _chances((self._variable.log_weights + statistics @ start)[:, None])[1]
@@ -61,31 +69,48 @@ class Matching:
         between = predictors.T @ predictors / rows
         least = _LEAST_PENALTY * np.outer(np.diag(between) + 1e-3, variances)
         penalty = _PENALTY * moments.covariance_noise + least
+        # Past these log-odds a level is all but certain, and only noise could ask for more.
+        wall = _WALL * np.sqrt(penalty) * self._variable.kinds[0, :width]
         # The optimiser works in units where a step of 1 is about 30 standard errors.
         weight = float(np.clip(self._rows / 1000, 1, 1000))
         own_unit = _inverse_root(weight * (own + np.diag(np.diag(own)) / 100))
         each = variances[:, None, None] * between + penalty.T[:, :, None] * np.eye(count)
         units = _inverse_root(weight * each)
 
-        def coefficients(point: Floats) -> tuple[Floats, Floats]:
-            steps = point[len(start) :].reshape(width, count)
-            return start + own_unit @ point[: len(start)], np.einsum("wab,wb->aw", units, steps)
+        # A category's intercepts already give it its shape.
+        shape = chances[:, 0]
+        slack = _SHAPE_SLACK * (shape + 1 / rows)
+        shape_unit = (weight * (shape + slack)) ** -0.5 * (self._variable.scale is not None)
+        ends = [len(shape), len(shape) + len(start)]
+
+        def coefficients(point: Floats) -> tuple[Floats, Floats, Floats]:
+            offsets, moves, steps = np.split(point, ends)
+            slopes = np.einsum("wab,wb->aw", units, steps.reshape(width, count))
+            return shape_unit * offsets, start + own_unit @ moves, slopes
 
         def loss(point: Floats) -> tuple[float, Floats]:
-            intercepts, slopes = coefficients(point)
+            offsets, intercepts, slopes = coefficients(point)
             log_odds = self._linked @ (predictors @ slopes).T
-            log_odds += (statistics @ intercepts)[:, None]
+            log_odds += (offsets + statistics @ intercepts)[:, None]
             log_odds += self._log_weights
             log_z, chances = _chances(log_odds)
             value = log_z - intercepts @ (means - stiffness * intercepts / 2)
+            value -= offsets @ (shape - slack * offsets / 2)
             value -= (slopes * (moments.covariances - penalty * slopes / 2)).sum()
-            off = statistics.T @ chances.mean(axis=1) - means + stiffness * intercepts
+            excess = slopes - np.clip(slopes, -_CERTAIN, _CERTAIN)
+            value += (wall * excess**2).sum() / 2
+            shares = chances.mean(axis=1)
+            off = statistics.T @ shares - means + stiffness * intercepts
             crossed = (self._linked.T @ chances @ predictors).T / rows
-            crossed += penalty * slopes - moments.covariances
-            gradient = np.append(off @ own_unit, np.einsum("wab,aw->wb", units, crossed))
-            return weight * float(value), weight * gradient
+            crossed += penalty * slopes + wall * excess - moments.covariances
+            gradient = [
+                shape_unit * (shares - shape + slack * offsets),
+                off @ own_unit,
+                np.einsum("wab,aw->wb", units, crossed).ravel(),
+            ]
+            return weight * float(value), weight * np.concatenate(gradient)
 
-        return coefficients(minimise(loss, np.zeros(len(start) + count * width), steps))
+        return coefficients(minimise(loss, np.zeros(ends[1] + count * width), steps))
 
     def _intercepts(
         self, log_odds: Floats, intercepts: Floats, means: Floats, stiffness: Floats
@@ -116,18 +141,10 @@ class Matching:
         return intercepts.copy()
 
 
-def _layout(variable: Variable, level: float, score: float, square: float) -> Floats:
-    """A number for each of the variable's statistics, by its kind."""
-    levels = np.full(variable.levels, float(level))
-    if not variable.scale:
-        return levels
-    return np.concatenate(variable.in_order(levels, np.array([score]), np.array([square])))
-
-
 def _possible(variable: Variable, noisy: Floats, rows: float) -> Floats:
     """The nearest means that some distribution over the variable's bins has."""
     means = noisy.copy()
-    levels, score, square = (_layout(variable, *kind) > 0 for kind in np.eye(3))
+    levels, score, square = variable.kinds
     shares = np.sort(means[levels])[::-1]
     surplus = ((np.cumsum(shares) - 1) / np.arange(1, len(shares) + 1)).max()
     shares = np.maximum(means[levels] - surplus, min(_LEAST_ROWS / rows, 1e-3))

@@ -15,6 +15,8 @@ _EVEN_BINS = 24
 _TAIL_SIGMAS = 2.0
 _LARGEST_TAIL = 0.07
 _TAIL_STEPS = 1.5
+_LEANS, _LEAST_LEAN, _MOST_SPREADS = 3, 0.15, 5
+_CLEAR_SIGMAS, _STRAY_DISTANCE = 5, 3
 _FLAT_SHARE = 0.002
 
 
@@ -37,7 +39,7 @@ def profiled_variable(profile: Profile, rulebook: Rulebook) -> Variable:
         return Variable(binned(profile, rulebook, MAX_LEVELS, 2 * sigma), None, True)
     column = profile.column
     edges = np.append(profile.starts[profile.value_cells], column.size)
-    below = np.append(0, np.cumsum(profile.counts[profile.value_cells]))
+    below = np.append(0, np.cumsum(_without_strays(profile, edges, sigma)))
     low, high = _range(edges, below, sigma)
     inner = [*_between(low, high + 1, _EVEN_BINS), *edges, *rulebook.cuts(profile.name)]
     cuts = np.unique([edge for edge in inner if low <= edge <= high + 1])
@@ -65,6 +67,39 @@ def fine_starts(variable: Variable, cells: int) -> Indexes:
     return np.union1d(variable.column.starts, even)
 
 
+def tail_starts(variable: Variable, cells: int) -> Indexes:
+    """A grid that goes on from the long end of a lopsided scale. Empty if the scale is even."""
+    assert variable.scale
+    low, high, centre = variable.scale.low, variable.scale.high, variable.scale.centre
+    lean = (high - centre) - (centre - low)
+    end = high if lean > 0 else low
+    reach = min(_LEANS * abs(lean), round(_MOST_SPREADS * variable.scale.spread))
+    far = min(end + reach, variable.column.column.size - 1) if lean > 0 else max(end - reach, 0)
+    if far == end or abs(lean) < _LEAST_LEAN * (high - low):
+        return np.arange(0)
+    return np.unique(_between(min(end, far), max(end, far), cells))
+
+
+def _without_strays(profile: Profile, edges: Indexes, sigma: float) -> Floats:
+    """The counts, but for those far past any clear sign of rows. Under loose bounds, one cell that
+    noise filled would stretch the scale a hundredfold, and the noise in every sum with it."""
+    cells = profile.value_cells
+    counts, lefts, rights = profile.counts[cells], edges[:-1], edges[1:]
+    rows, below = counts.sum(), np.append(0, np.cumsum(counts))
+    tail = 4 * _hidden_tail(rows, sigma)
+    low, middle, high = np.interp([tail, rows / 2, rows - tail], below, edges)
+    clear = profile.noisy[cells] > _CLEAR_SIGMAS * np.sqrt(profile.noise[cells])
+    low, high = lefts[clear].min(initial=int(low)), rights[clear].max(initial=int(high) + 1)
+    reach = _STRAY_DISTANCE * max(middle - low, high - middle, 1)
+    inside = np.minimum(rights, middle + reach) - np.maximum(lefts, middle - reach)
+    kept: Floats = counts * np.where(clear, 1, np.clip(inside / (rights - lefts), 0, 1)) + 1e-9
+    return kept
+
+
+def _hidden_tail(rows: float, sigma: float) -> float:
+    return min(_TAIL_SIGMAS * sigma, _LARGEST_TAIL * rows)
+
+
 def _range(edges: Indexes, below: Floats, sigma: float) -> tuple[int, int]:
     """Where to clip: so far out that the bias is small beside the noise, and no farther.
 
@@ -72,7 +107,7 @@ def _range(edges: Indexes, below: Floats, sigma: float) -> tuple[int, int]:
     thinning there. So a long tail gets far more room than a Gaussian one.
     """
     rows, size = below[-1], int(edges[-1])
-    tail = min(_TAIL_SIGMAS * sigma, _LARGEST_TAIL * rows)
+    tail = _hidden_tail(rows, sigma)
     low, lower, upper, high = np.interp(
         [tail, 4 * tail, rows - 4 * tail, rows - tail], below, edges
     )

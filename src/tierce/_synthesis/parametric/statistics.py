@@ -14,7 +14,7 @@ import numpy as np
 from tierce._core.kernel import Measurement
 from tierce._plan.histogram import Axis, Histogram, Weight
 from tierce._synthesis.inference import Floats
-from tierce._synthesis.parametric.scales import fine_starts
+from tierce._synthesis.parametric.scales import fine_starts, tail_starts
 from tierce._synthesis.parametric.variables import Variable
 from tierce._synthesis.shares import split
 from tierce._synthesis.survey import Job, RowCount
@@ -22,6 +22,7 @@ from tierce._synthesis.survey import Job, RowCount
 _GRID_CELLS = 2048
 _ALONE_REACH, _PAIRED_REACH = 1 << 20, 1 << 12
 _IMPORTANT_NEED = 8.0
+_LEAST_PRESENT = 0.01
 
 
 @dataclass
@@ -55,6 +56,7 @@ class _Column:
         self.precision = 0.0
         self.sums: dict[_Sum, Measurement] = {}
         self.parts: list[Axis | _Sum] = []
+        self.alone: list[_Sum] = []  # the score, its square and, for a long tail, the overshoot
         if variable.scale:
             self.levels = Axis(variable.name, [0, column.column.size][: variable.levels])
             starts = fine_starts(variable, _GRID_CELLS)
@@ -63,8 +65,7 @@ class _Column:
             grid = Axis(variable.name, starts)
             self.alone = [_Sum(grid, scores**power, _ALONE_REACH, True) for power in (1, 2)]
             self.parts = [_Sum(grid, scores, _PAIRED_REACH)]
-        else:
-            self.alone = []
+            self.alone += _overshoot(variable)
         if variable.has_levels:
             self.parts.insert(0, self.levels)
         self.totals: list[tuple[float, float]] = []  # other noisy sums of the score, and variances
@@ -81,18 +82,42 @@ class _Column:
             noise = np.full(len(shares), 1 / self.precision / rows**2)
         if not self.alone:
             return shares, noise
-        first, second = (
-            (
-                float(self.sums[each].values) * each.unit + each.offset * rows,
-                self.sums[each].variance * each.unit**2 + each.offset**2 * rows_variance,
-            )
-            for each in self.alone
-        )
+        first, second = (self._total(each, rows, rows_variance) for each in self.alone[:2])
         totals, variances = np.array([first, *self.totals]).T
         first = np.average(totals, weights=1 / variances), 1 / (1 / variances).sum()
         means, noises = np.array([first, second]).T[:, :, None] / [[[rows]], [[rows**2]]]
         in_order = self.variable.in_order
         return np.concatenate(in_order(shares, *means)), np.concatenate(in_order(noise, *noises))
+
+    def unclipped(self, means: Floats, rows: float) -> Floats:
+        """The means, with the whole column moved by what clipping its long tail took from it."""
+        if len(self.alone) < 3:
+            return means
+        level, score, square = self.variable.kinds
+        present = max(means[level][0], _LEAST_PRESENT)
+        shift, moved = self._total(self.alone[2], rows, 0)[0] / rows, means.copy()
+        moved[score] += shift
+        moved[square] += shift * (2 * means[score] + shift) / present
+        return moved
+
+    def _total(self, part: _Sum, rows: float, rows_variance: float) -> tuple[float, float]:
+        answer = self.sums[part]
+        total = float(answer.values) * part.unit + part.offset * rows
+        return total, answer.variance * part.unit**2 + part.offset**2 * rows_variance
+
+
+def _overshoot(variable: Variable) -> list[_Sum]:
+    """How far a value lies past its scale, in units of the score. Every copy clips much the same
+    rows, so their spread would never show what that takes from the mean."""
+    assert variable.scale
+    scale, starts = variable.scale, tail_starts(variable, _GRID_CELLS)
+    if len(starts) == 0:
+        return []
+    grid = np.union1d([0, *[variable.column.column.size] * (variable.levels - 1)], starts)
+    nearest = np.clip(grid, starts[0], starts[-1])
+    past = (nearest - np.clip(nearest, scale.low, scale.high)) / scale.spread
+    past[grid == variable.column.column.size] = 0
+    return [_Sum(Axis(variable.name, grid), past, _ALONE_REACH, centred=True)]
 
 
 _Pair = tuple[int, int, Axis | _Sum, Axis | _Sum]  # a parent and a child, and a part of each
@@ -145,7 +170,11 @@ def measure_moments(
 
     means = [column.means(size.rows, count.variance) for column in columns]
     return [
-        Moments(*means[child], *_covariances(child, earlier, columns, means, products, size.rows))
+        Moments(
+            columns[child].unclipped(means[child][0], size.rows),
+            means[child][1],
+            *_covariances(child, earlier, columns, means, products, size.rows),
+        )
         for child, earlier in enumerate(parents)
     ]
 
@@ -158,7 +187,7 @@ def _learnt(answer: Measurement, pair: _Pair, columns: list[_Column]) -> Measure
     variance = answer.variance * unit**2
     for side in (0, 1):
         if isinstance(other := parts[1 - side], Axis):
-            column, margin = columns[pair[side]], table.sum(axis=1 - side)
+            column, margin = columns[pair[:2][side]], table.sum(axis=1 - side)
             if isinstance(parts[side], Axis):
                 column.learn_counts(margin, variance * other.size)
             else:

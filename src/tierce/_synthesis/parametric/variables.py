@@ -13,6 +13,7 @@ score, so with flat or bell-shaped weights it is a Gaussian linear regression, c
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tierce._plan.counting import Cells
 from tierce._schema.codes import Codes
@@ -51,6 +52,15 @@ class Variable:
     def in_order(self, levels: Floats, score: Floats, square: Floats) -> list[Floats]:
         """The parts of an ordered column's statistics, with its features first."""
         return [levels, score, square] if self.has_levels else [score, square, levels]
+
+    @cached_property
+    def kinds(self) -> NDArray[np.bool_]:
+        """Three rows: which of the statistics are levels, which the score, and which its square."""
+        kinds = np.zeros(self.levels)
+        if self.scale:
+            kinds = np.concatenate(self.in_order(kinds, np.array([1]), np.array([2])))
+        masks: NDArray[np.bool_] = kinds == np.arange(3)[:, None]
+        return masks
 
     @cached_property
     def log_weights(self) -> Floats:
