@@ -16,10 +16,8 @@ from harness import measured, synth
 
 METHODS = ["adaptive", "mst", "histogram", "parametric"]
 # A table, and the columns to keep if not all.
-CASES = {
-    "adult": ("adult_coded", ""),
-    "acs": ("acs20", ""),
-    "bank": ("bank", ""),
+WHOLE = {"adult": ("adult_coded", ""), "acs": ("acs20", ""), "bank": ("bank", "")}
+CASES = WHOLE | {
     "adult-4": ("adult_coded", "marital-status relationship race sex"),
     "acs-3": ("acs20", "AGEP SEX MSP"),
     "acs-5": ("acs20", "PUMA SEX MSP RAC1P EDU"),
@@ -52,9 +50,8 @@ def run(name: str, scratch: Path, given: argparse.Namespace) -> None:
 
     def error() -> float:
         scorer = [sys.executable, folder / "yardstick" / "score.py", real, out]
-        return json.loads(subprocess.check_output([*scorer, "--numeric", NUMERIC[table]]))[
-            "l1_3way"
-        ]
+        scores = subprocess.check_output([*scorer, "--numeric", NUMERIC[table]])
+        return json.loads(scores)["l1_3way"]
 
     seconds = {}
     for method in given.methods:

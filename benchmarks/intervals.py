@@ -21,7 +21,7 @@ TRUTH = {
     "group slope": GAP,
 }
 BOUNDS = {
-    "tight": {"x": (0, 100), "y": (-20, 100), "pay": (0, 250)},
+    "tight": {"x": (0, 100), "y": (-20, 100), "pay": (0, 400)},
     "loose": {"x": (-1000, 10_000), "y": (-10_000, 10_000), "pay": (0, 1_000_000)},
 }
 
@@ -37,13 +37,11 @@ class Case:
 CASES = [
     Case(1000, 1, 5, "tight"),
     Case(1000, 5, 3, "loose"),
+    Case(1000, 50, 3, "tight"),
+    Case(2000, 3, 10, "tight"),
     Case(5000, 1, 2, "tight"),
-    Case(5000, 1, 5, "tight"),
     Case(5000, 1, 5, "loose"),
-    Case(5000, 3, 10, "loose"),
-    Case(5000, 50, 5, "tight"),
-    Case(30_000, 0.3, 3, "tight"),
-    Case(30_000, 1, 5, "loose"),
+    Case(15_000, 0.5, 3, "loose"),
 ]
 
 
@@ -98,7 +96,7 @@ def run(case: Case, method: str, runs: int) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--method", default="parametric")
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--cases", nargs="+", type=int, default=range(len(CASES)))
     given = parser.parse_args()
     print(f"| rows | epsilon | m | bounds | {' | '.join(TRUTH)} | usual t | one copy | warned |")

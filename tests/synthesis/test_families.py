@@ -111,10 +111,10 @@ def test_every_type_comes_back_typed_and_in_bounds(method, epsilon, tmp_path):
     release = synthesize(method, real, facts, epsilon=epsilon, rows=0)
     table = reloaded(release, tmp_path).sample(2000).to_arrow()
     assert table.schema == release.to_arrow().schema == pa.table(real).schema
-    for name, column in facts.items():
-        values = table[name].drop_null().to_pylist()
-        assert column.get("nullable") or len(values) == 2000
-        assert "min" not in column or all(column["min"] <= v <= column["max"] for v in values)
+    for name in ("huge", "money", "day", "moment", "never"):
+        low, high = facts[name]["min"], facts[name]["max"]
+        assert broken_rows(table, f"{name} BETWEEN '{low}' AND '{high}'") == 0
+    assert broken_rows(table, "huge IS NOT NULL AND day IS NOT NULL AND moment IS NOT NULL") == 0
     if epsilon >= 1:
         assert table["money"].null_count == pytest.approx(600, abs=120)
         assert min(table["flag"].null_count, table["never"].null_count) > 1800

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_ROWS_FOR_ONE_DOMAIN = 400
+
 
 def budget_text(report: dict[str, Any]) -> str:
     column = report["unit"]["column"]
@@ -27,6 +29,11 @@ def check_text(report: dict[str, Any]) -> str:
         lines.append("Every cell fits the schema.")
     if report["open"]:
         lines.append(f"To be found under a release's budget: {', '.join(report['open'])}.")
+    if report["rows"] < _ROWS_FOR_ONE_DOMAIN * len(report["open"]) ** 0.5:
+        lines.append(
+            "So few rows will show little of that at epsilon 1, and those columns may be left "
+            "out. Declare their values or bounds."
+        )
     if not report["usable"]:
         lines.append("A release is refused until each STOP is mended.")
     if not report["reviewed"]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tierce._intake import header
 from tierce._intake.raw import BATCH_CELLS, Positions, RawBatch, RawColumn, Source
@@ -156,7 +157,7 @@ def _layout_by_names(top: list[str], separators: str, schema: Schema, path: Path
 def _batches(
     reader: Any, layout: _Layout, names: list[str], schema: Schema, path: Path, positions: Positions
 ) -> Iterator[RawBatch]:
-    rows: list[list[str]] = []
+    cells: list[str] = []
     places: list[int] = []
     separator, width = layout.separator, len(names)
     named = max(position for position, name in enumerate(names) if name.strip()) + 1
@@ -169,19 +170,21 @@ def _batches(
             # Empty rows are skipped, but a lone "" is how one column writes a missing value.
             if not (row and (row[0].strip() or "".join(row).strip() or width == len(row) == 1)):
                 continue
-            if len(row) != width and (len(row) < named or any(row[width:])):
-                raise InputError(
-                    f"Line {place} of {path} has {len(row)} cells, but the header has {named}. "
-                    "Mend or remove the line. A cell that holds the separator needs quotes."
-                )
-            rows.append(row)
+            if len(row) != width:
+                if len(row) < named or any(row[width:]):
+                    raise InputError(
+                        f"Line {place} of {path} has {len(row)} cells, but the header has {named}. "
+                        "Mend or remove the line. A cell that holds the separator needs quotes."
+                    )
+                row = (row + [""] * width)[:width]
+            cells += row
             places.append(place)
-            if len(rows) * width >= BATCH_CELLS:
-                yield _batch(rows, places, positions)
-                rows, places = [], []
+            if len(cells) >= BATCH_CELLS:
+                yield _batch(cells, width, places, positions)
+                cells, places = [], []
     except csv.Error as error:
         raise _malformed(path, line, error) from None
-    yield _batch(rows, places, positions)
+    yield _batch(cells, width, places, positions)
 
 
 def _malformed(path: Path, line: int, error: csv.Error) -> InputError:
@@ -200,6 +203,7 @@ def _refuse_swallowed_rows(text: str, separator: str, cells: int, line: int, pat
         )
 
 
-def _batch(rows: list[list[str]], places: list[int], positions: Positions) -> RawBatch:
-    columns = {n: RawColumn.of_texts([row[at] for row in rows]) for n, at in positions.items()}
+def _batch(cells: list[str], width: int, places: list[int], positions: Positions) -> RawBatch:
+    texts, starts = pa.array(cells, pa.large_string()), np.arange(len(places)) * width
+    columns = {name: RawColumn.of_arrow(texts.take(starts + at)) for name, at in positions.items()}
     return RawBatch(columns, np.array(places, dtype=np.int64))

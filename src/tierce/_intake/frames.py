@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tierce._intake.raw import Positions, RawBatch, RawColumn, Source, in_batches
 from tierce.errors import InputError
@@ -90,10 +89,8 @@ def _column(name: str, cells: Any) -> RawColumn:
             cells = cells.cast(pa.timestamp(cells.type.unit))  # in UTC
         if pa.types.is_temporal(cells.type) or pa.types.is_string_view(cells.type):
             cells = cells.cast(pa.large_string())
-        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+        return RawColumn.of_arrow(cells)
     except pa.ArrowException:
         raise InputError(
             f"The column {name} has the type {cells.type}. Store it as texts, numbers or dates."
         ) from None
-    index = encoded.indices.fill_null(0).to_numpy()
-    return RawColumn(encoded.dictionary.to_pylist() or [None], index)

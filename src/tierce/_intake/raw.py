@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 BATCH_CELLS = 1 << 20
@@ -20,16 +22,19 @@ class RawColumn:
     index: NDArray[np.integer]
 
     @classmethod
-    def of_texts(cls, cells: Sequence[Any]) -> "RawColumn":
-        numbers = {text: number for number, text in enumerate(dict.fromkeys(cells))}
-        index = np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
-        return cls(list(numbers), index)
+    def of_arrow(cls, cells: pa.Array) -> "RawColumn":
+        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+        return cls(
+            encoded.dictionary.to_pylist() or [None], encoded.indices.fill_null(0).to_numpy()
+        )
 
     @classmethod
     def of_cells(cls, cells: Sequence[Any]) -> "RawColumn":
         # True equals 1, but which of them came first must not decide how the other is read.
-        typed = cls.of_texts(list(zip(map(type, cells), cells, strict=True)))
-        return cls([cell for _, cell in typed.values], typed.index)
+        typed = list(zip(map(type, cells), cells, strict=True))
+        numbers = {cell: number for number, cell in enumerate(dict.fromkeys(typed))}
+        index = np.fromiter(map(numbers.__getitem__, typed), np.int32, len(cells))
+        return cls([cell for _, cell in numbers], index)
 
 
 @dataclass(frozen=True)
