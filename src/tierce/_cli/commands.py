@@ -1,5 +1,6 @@
 """The list of commands. Each is a thin shell over one call of the API."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -47,5 +48,14 @@ def demo(
     run_tour(out)
 
 
-for command in (*map(with_settings, (schema, check, synth)), sample, evaluate, add, budget):
+_COMMANDS: list[Callable[..., None]] = [
+    with_settings(schema),
+    with_settings(check),
+    with_settings(synth),
+    sample,
+    evaluate,
+    add,
+    budget,
+]
+for command in _COMMANDS:
     app.command()(command)

@@ -35,8 +35,10 @@ def open_parquet(path: Path) -> Source:
 def open_frame(frame: Any) -> Source:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(frame, pandas.DataFrame):
-        names, column = list(frame.columns), lambda at: _from_pandas(frame.iloc[:, at])
-        rows = len(frame)
+        names, rows = list(frame.columns), len(frame)
+
+        def column(at: int) -> pa.ChunkedArray:
+            return _from_pandas(frame.iloc[:, at])
     else:
         table = _as_arrow(frame)
         names, column, rows = table.column_names, table.column, table.num_rows

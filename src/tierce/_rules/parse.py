@@ -12,7 +12,7 @@ from sqlglot import exp
 from tierce._plan.expression import Code, Constant, Expression, apply
 from tierce._rules import terms
 from tierce._rules.terms import DAY, Choices, RuleError, Term, Value
-from tierce._schema.columns import Boolean, Category
+from tierce._schema.columns import Boolean, Category, Untyped
 from tierce._schema.schema import Schema, fold
 from tierce.errors import InputError
 
@@ -158,7 +158,7 @@ class _Reader:
             hint = f'Did you mean "{self._names[near[0]]}"' if near else "Texts go in 'quotes'"
             raise RuleError(f"the schema has no column {written}. {hint}")
         column = self._schema.columns[name]
-        if not column.declared:
+        if isinstance(column, Untyped) or not column.declared:
             raise RuleError(f"{name} has no declared values or bounds. Declare them")
         if isinstance(column, Category):
             return Choices(name, column.codes)

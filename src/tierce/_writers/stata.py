@@ -22,7 +22,8 @@ _MAX_NAME, _MAX_LABEL, _MAX_LABELS_LENGTH = 32, 80, 30_000
 def write_stata(path: Path, table: pa.Table, schema: Schema) -> None:
     pandas = optional("pandas", extra="formats")
     reserved = optional("pandas.io.stata", extra="formats").StataParser().RESERVED_WORDS
-    cells, labels, value_labels, dates = {}, {}, {}, {}
+    cells: dict[str, object] = {}
+    labels, value_labels, dates = {}, {}, {}
     for source_name, column in schema.columns.items():
         name = _legal_name(source_name, taken={*reserved, *cells})
         values, texts = _stored(column, table[source_name])

@@ -22,4 +22,4 @@ def find_cap(kernel: Kernel) -> int:
     enough = np.cumsum(by_size.values) + doubt >= _UNITS_KEPT_WHOLE * everyone.values[0]
     # If noise keeps the running count from getting there, it is nearest where the units end.
     first = enough.argmax() if enough.any() else (np.cumsum(by_size.values) - doubt).argmax()
-    return _CAPS[min(int(first), len(_CAPS) - 1)]
+    return int(_CAPS[min(int(first), len(_CAPS) - 1)])

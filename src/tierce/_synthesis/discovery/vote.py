@@ -82,7 +82,7 @@ def _type(
     if not filled:
         return category if markers.any() else None
     missing = _markers(markers) or (None if clear[Form.EMPTY] else usual)
-    amounts = (
+    amounts: tuple[tuple[float, Column], ...] = (
         (clear[NUMBER_FORMS].sum(), Number(type="number", nullable=True, missing=missing)),
         (clear[DATE_FORMS].sum(), Datetime(type="datetime", nullable=True, missing=missing)),
         (clear[Form.TRUTH], Boolean(type="boolean", nullable=True, missing=missing)),

@@ -49,7 +49,7 @@ def from_columns(cells: Cells, noisy: Floats) -> Floats:
 
 def from_pairs(cells: Cells, counts: Floats, expected: Floats) -> Floats:
     """Sharper expectations, scaled to each pair of columns' totals in the cleaned counts."""
-    expected = expected * (counts.sum() / expected.sum())
+    expected = expected * float(counts.sum() / expected.sum())
     for first, second in itertools.combinations(cells, 2):
         places = first * (second.max() + 1) + second
         seen, due = np.abs(_pooled(places, counts)), np.abs(_pooled(places, expected))
