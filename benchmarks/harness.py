@@ -27,6 +27,9 @@ def measured(*command: object, **environment: str) -> Usage:
     return Usage(usage.ru_utime + usage.ru_stime, kilobytes / 1024)
 
 
-def synth(source: Path, schema: Path, out: Path, *options: object, **environment: str) -> Usage:
-    command = [sys.executable, "-m", "tierce", "synth", source, "--schema", schema, "-o", out]
+def synth(
+    source: Path, schema: Path | None, out: Path, *options: object, **environment: str
+) -> Usage:
+    command = [sys.executable, "-m", "tierce", "synth", source, "-o", out]
+    command += ["--schema", schema] if schema else []
     return measured(*command, "--delta", 1e-9, *options, **environment)

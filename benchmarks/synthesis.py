@@ -25,6 +25,7 @@ class Case:
     epsilon: float = 1
     rows: int | None = None
     peer_setting: str = "shortened"
+    with_schema: bool = True
 
 
 CASES = {
@@ -34,6 +35,9 @@ CASES = {
     "adult-0.1": Case("adult_coded", epsilon=0.1),
     "adult-2": Case("adult_coded", epsilon=2),
     "acs-5000": Case("acs20", rows=5000),
+    "adult-open": Case("adult_coded", with_schema=False),
+    "acs-open": Case("acs20", with_schema=False),
+    "bank-open": Case("bank", with_schema=False),
 }
 
 
@@ -51,8 +55,9 @@ def run(name: str, folder: Path, scratch: Path, runs: int, peer: Path | None) ->
 
     options = ["--epsilon", case.epsilon, "--rows", len(lines)]
     cache = {"NUMBA_CACHE_DIR": str(scratch / "compiled")}
-    first = synth(real, schema, out, *options, **cache)
-    results = [(synth(real, schema, out, *options, **cache), error()) for _ in range(runs)]
+    told = schema if case.with_schema else None
+    first = synth(real, told, out, *options, **cache)
+    results = [(synth(real, told, out, *options, **cache), error()) for _ in range(runs)]
     seconds = statistics.mean(usage.seconds for usage, _ in results)
     errors = [value for _, value in results]
     print(
@@ -61,7 +66,7 @@ def run(name: str, folder: Path, scratch: Path, runs: int, peer: Path | None) ->
         f"{max(usage.megabytes for usage, _ in results):.0f} MB",
         flush=True,
     )
-    if peer:
+    if peer and case.with_schema:
         script = Path(__file__).parent / "peers" / "dpmm_aim.py"
         arguments = [real, schema, out, case.epsilon, case.peer_setting, numeric]
         usage = measured(peer, script, *arguments, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
