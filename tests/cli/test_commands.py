@@ -27,6 +27,38 @@ def test_synth_then_sample(run, tmp_path):
     assert len((tmp_path / "b.csv").read_text().splitlines()) == 8
 
 
+def test_schema_then_check_then_synth_on_a_file_with_no_header(run, tmp_path):
+    rows = PEOPLE_CSV.partition("\n")[2].replace(",", ";").replace("F", "É") * 10
+    (tmp_path / "raw.txt").write_text(rows, "cp1252")
+    assert "--encoding" in run("schema raw.txt -o draft.toml").stderr
+    assert run("schema raw.txt --encoding cp1252 -o draft.toml").returncode == 0
+    report = json.loads(run("check raw.txt --schema draft.toml --json").stdout)
+    assert (report["rows"], report["open"]) == (4000, ["column_1", "column_2"])
+    synth = "synth raw.txt --schema draft.toml --epsilon 5 -o out.csv"
+    assert "is a draft" in run(synth).stderr
+    draft = tmp_path / "draft.toml"
+    draft.write_text(draft.read_text().replace("\nreviewed = false", "\nreviewed = true"))
+    assert run(synth).returncode == 0
+    assert {line[-1] for line in (tmp_path / "out.csv").read_text("utf-8").split()[1:]} == {*"ÉM"}
+    assert "is not a draft" in run("schema people.csv -o draft.toml").stderr
+
+
+def test_check_fails_when_a_release_would_be_refused(run, tmp_path):
+    (tmp_path / "people.toml").write_text(PEOPLE_TOML.replace('"F", "M"', '"1", "2"'))
+    done = run("check people.csv --schema people.toml")
+    assert done.returncode == 2
+    assert "STOP  Most of the column sex does not fit" in done.stdout
+
+
+def test_copies_are_numbered_and_share_one_label(run, tmp_path):
+    assert run(f"{ONE_OFF} --epsilon 3 --method parametric --copies 2 -o a.csv").returncode == 0
+    first, second = (tmp_path / f"a-{number}.csv" for number in (1, 2))
+    assert first.read_text() != second.read_text()
+    labels = [json.loads(path.read_text()) for path in tmp_path.glob("a-*.label.json")]
+    assert [label["epsilon"] for label in labels] == [3, 3]
+    assert labels[0] == labels[1]
+
+
 def test_a_vault_refuses_past_its_cap_with_status_3(run, tmp_path):
     assert run("add p people.csv --schema people.toml --vault v --epsilon 1.5").returncode == 0
     first, second = (run(f"synth p --vault v --epsilon 1 -o {name}.csv") for name in "ab")
@@ -50,6 +82,9 @@ def test_a_vault_refuses_past_its_cap_with_status_3(run, tmp_path):
         (f"{ONE_OFF} --vault v --epsilon 1 -o out.csv", "either --schema"),
         ("synth absent.csv --schema people.toml --epsilon 1 -o out.csv", "Cannot read absent.csv"),
         ("synth people.csv --schema people.csv --epsilon 1 -o out.csv", "not valid TOML"),
+        (f"{ONE_OFF} --epsilon 1 --copies 0 -o out.csv", "copies must be"),
+        (f"{ONE_OFF} --epsilon 1 --method aim -o out.csv", "adaptive, mst"),
+        ("synth people.csv --header first --epsilon 1 -o out.csv", "Give --header"),
         ("sample people.csv -o out.csv", "not a model"),
         ("budget p --vault absent", "no table named p"),
         ("demo -o .", "would overwrite"),
