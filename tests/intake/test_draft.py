@@ -73,14 +73,39 @@ def test_awkward_names_stay_text_in_a_draft(saved):
 
 @pytest.mark.parametrize(
     "lines",
-    [LINES, ["Smith,Leeds", "Jones,York", "Patel,Hull"], ["a,yes", "b,no", "a,no"]],
-    ids=["numbers", "names", "repeats"],
+    [
+        LINES,
+        ["Smith,Leeds", "Jones,York", "Patel,Hull"],
+        ["a,yes", "b,no", "a,no"],
+        ["A Smith,Kuru", *(f"P {i},flu" for i in range(30))],
+        ["A Smith,refused", *(f"P {i},{i}" for i in range(30))],
+    ],
+    ids=["numbers", "names", "repeats", "a rare value", "a word among amounts"],
 )
 def test_a_first_record_is_never_published_as_names(saved, lines):
     with pytest.raises(InputError, match="--header"):
         tierce.synthesize(saved(*lines), epsilon=1)
     label = tierce.synthesize(saved(*lines), schema={"header": False}, epsilon=1).label
     assert label["treated_as_public"]["column_order"][:2] == ["column_1", "column_2"]
+
+
+@pytest.mark.parametrize("more", [[], ["z,flu"]])
+def test_one_more_row_cannot_turn_the_header_into_a_title(saved, more):
+    lines = ["name,", "A Smith,Kuru", *(f"p{i},{'flu' * (i % 2)}" for i in range(40)), *more]
+    with pytest.raises(InputError, match="--header"):
+        tierce.synthesize(saved(*lines), epsilon=1)
+
+
+def test_the_first_row_cannot_set_the_number_of_columns(saved):
+    with pytest.raises(InputError, match="has 3 cells"):
+        tierce.synthesize(saved("1,2", *["1,2,"] * 20), schema={"header": False}, epsilon=1)
+
+
+def test_ids_that_only_look_like_one_number_are_different_people(saved):
+    schema = {"unit": {"column": "id", "max_rows": 1}, "columns": {"x": integer(0, 1)}}
+    rows = saved("id,x", "1.1,0", "1.10,0", "12e345,0", "98e765,0", "7,0", "007,0")
+    (finding,) = tierce.check(rows, schema=schema)["findings"]
+    assert "1 of 5 units have more rows" in finding["message"]
 
 
 def test_another_encoding_is_named_and_not_guessed(saved):

@@ -50,7 +50,7 @@ def test_a_long_tail_under_loose_bounds_keeps_its_mean_and_shape():
     pay = RANDOM(0).lognormal(3, 0.5, 5000).round(2)
     copies = synthesize({"pay": pay}, {"pay": number(0, 1e6, decimals=2)}, epsilon=1, copies=12)
     drawn = np.concatenate([copy.to_arrow()["pay"].to_numpy() for copy in copies])
-    assert drawn.mean() == pytest.approx(pay.mean(), abs=0.3)
+    assert drawn.mean() == pytest.approx(pay.mean(), abs=0.7)  # three standard errors
     assert np.median(drawn) == pytest.approx(np.median(pay), abs=1)
     assert drawn.max() < 300
 

@@ -151,11 +151,11 @@ class CellReader:
 
 
 class UnitReader(CellReader):
-    """Ids that spell one number are one unit. Joining two people by mistake is the safe error."""
+    """Ids that spell one whole number are one unit, lest a person be split in two."""
 
     def _open_category(self, cell: Any) -> Reading:
         text, fit = super()._open_category(cell)
-        return _canonical(text), fit
+        return _canonical(text) if _WHOLE.fullmatch(text) else text, fit
 
 
 class UnboundedReader(CellReader):

@@ -129,7 +129,9 @@ def _layout(top: list[str], schema: Schema, path: Path) -> _Layout:
         _Layout(s, rows, header.first_full(rows) if fixed is None else fixed) for s, rows in splits
     ]
     wide = [option for option in options if option.width > 1]
-    best = max(wide or options, key=lambda o: (o.evenness > 0.5, -o.first, o.width, o.evenness))
+    if not wide:
+        return options[-1]  # one column, whose cells may hold commas
+    best = max(wide, key=lambda o: (o.evenness > 0.5, -o.first, o.width, o.evenness))
     # Were two separators to fit, one more row could change how all the others are split.
     if sum(option.first == best.first and option.evenness == 1 for option in wide) > 1:
         raise InputError(
@@ -161,6 +163,8 @@ def _batches(
     places: list[int] = []
     separator, width = layout.separator, len(names)
     named = max(position for position, name in enumerate(names) if name.strip()) + 1
+    # With no names at all, the number of columns must not hang on which row comes first.
+    is_rigid = schema.header is False and not schema.columns
     line = layout.first + reader.line_num + 1
     try:
         for row in reader:
@@ -171,7 +175,7 @@ def _batches(
             if not (row and (row[0].strip() or "".join(row).strip() or width == len(row) == 1)):
                 continue
             if len(row) != width:
-                if len(row) < named or any(row[width:]):
+                if is_rigid or len(row) < named or any(row[width:]):
                     raise InputError(
                         f"Line {place} of {path} has {len(row)} cells, but the header has {named}. "
                         "Mend or remove the line. A cell that holds the separator needs quotes."

@@ -50,21 +50,31 @@ def first_full(top: Sequence[Row]) -> int:
     return 0
 
 
-def is_header(top: Sequence[Row], position: int) -> bool:
-    """Whether a row is plainly names, with nothing but titles above it."""
+def is_header(top: Sequence[Row], position: int, signs: int = 1) -> bool:
+    """Whether a row is plainly names, with nothing but titles above it.
+
+    A sign is a name unlike what is below it: amounts, or a few texts that recur.
+    """
     columns = _columns(top, position)
     if position > MAX_TITLE_ROWS or any(2 * filled(row) > len(columns) for row in top[:position]):
         return False
     if any(_is_value(name, below) for name, below in columns):
         return False
-    return any(
-        _are_amounts(below) or 0 < 4 * len(below) <= below.total() for _, below in columns
-    ) or all(_VARIABLE_NAME.fullmatch(name) for name, _ in columns)
+    seen = sum(_are_amounts(below) or 0 < 4 * len(below) <= below.total() for _, below in columns)
+    return seen >= signs or all(_VARIABLE_NAME.fullmatch(name) for name, _ in columns)
+
+
+def _is_surely_header(top: Sequence[Row], position: int) -> bool:
+    """A record with one rare value gives one sign. And if nearly half the rows were fuller than
+    the header, one more could turn it into a title."""
+    room = filled(top[position]) + (not cell_text(top[position][0]))
+    sizes = [size for size in map(filled, top[position + 1 :]) if size]
+    return 4 * sum(size > room for size in sizes) <= len(sizes) and is_header(top, position, 2)
 
 
 def holds_names(top: Sequence[Row], position: int, drafting: bool, place: str) -> bool:
     """With no schema to say. Only a draft, which is reviewed, may guess."""
-    if is_header(top, position):
+    if is_header(top, position) if drafting else _is_surely_header(top, position):
         return True
     columns = _columns(top, position) if drafting else []
     if any(form_of(name) == Form.TEXT and _are_amounts(below) for name, below in columns):
@@ -72,7 +82,7 @@ def holds_names(top: Sequence[Row], position: int, drafting: bool, place: str) -
     if any(_is_value(name, below) for name, below in columns):
         return False
     raise InputError(
-        f"{place} does not look like a header, and column names are published. Give the header's "
+        f"{place} may not be a header, and column names are published. Give the header's "
         "line or row with --header N, or --header none if there is none. In a schema, write "
         'header = N, header = false or header = ["a", "b"].'
     )

@@ -73,7 +73,7 @@ def verdict_text(verdict: Figures) -> str:
 
 def _with_few_rows(part: str, findings: Iterable[Finding]) -> list[Finding]:
     """A few rows can show a leak or a gross fault, but not that there is none."""
-    telling = ("bad", "caution") if part == "risk" else ("bad",)
+    telling = {"risk": ("bad", "caution"), "utility": ("bad",), "equity": ()}[part]
     faults = [finding for finding in findings if finding.status in telling]
     note = Finding("note", f"A table of under {MIN_ROWS} rows is too small to pass this test.")
     return [*faults, note]
