@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from tierce._core.noise import entropy
+from tierce._synthesis import methods
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -25,6 +26,12 @@ def seeded_entropy(request, monkeypatch):
 @pytest.fixture
 def system_entropy():
     """Leaves the operating system's entropy in place."""
+
+
+@pytest.fixture
+def in_rounds(monkeypatch):
+    """Has the adaptive method run its rounds even on a table that it would measure whole."""
+    monkeypatch.setattr(methods, "is_narrow", lambda schema: False)
 
 
 @pytest.fixture(scope="session")

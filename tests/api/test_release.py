@@ -25,7 +25,7 @@ SCHEMA = {
 
 
 @pytest.fixture
-def release(tmp_path):
+def release(tmp_path, in_rounds):
     rows = [f"{'ab'[i % 2]},{i},{i % 2},{i % 5 or '?'},{i % 3 == 0}" for i in range(3000)]
     (tmp_path / "in.csv").write_text("\n".join(["c,unread,x,n,b", *rows]))
     return tierce.synthesize(tmp_path / "in.csv", schema=SCHEMA, epsilon=1)

@@ -15,6 +15,7 @@ from tierce import DataWarning, InputError
 from support import YES_NO, broken_rows, category, integer, mean_l1, number
 
 RANDOM = np.random.default_rng
+pytestmark = pytest.mark.usefixtures("in_rounds")
 
 
 def synthesize(columns, facts, rules=(), epsilon=1, **options):

@@ -179,6 +179,13 @@ def test_too_few_rows_for_the_columns_get_a_warning(method):
     assert synthesize(method, {"c": np.arange(5000) % 5}, {"c": integer(0, 4)}).notes == []
 
 
+def test_the_schema_may_list_columns_in_another_order(method, tmp_path):
+    release = synthesize(method, workers(3000), dict(reversed(WORKERS.items())), [WORKERS_RULE])
+    table = reloaded(release, tmp_path).sample().to_arrow()
+    assert table.column_names == release.to_arrow().column_names == list(WORKERS)
+    assert np.mean(table["age"]) == pytest.approx(44.5, abs=4)
+
+
 def test_no_schema_is_needed(method):
     real = pa.table(workers(5000))
     table = tierce.synthesize(real, epsilon=4, method=method, important=["age", "town"]).to_pandas()

@@ -32,7 +32,14 @@ def test_a_small_table_keeps_a_link_that_no_three_columns_show():
     assert [step["purpose"] for step in release.label.steps][1:] == ["the full table"]
     assert (release.label.delta, release.notes) == (0, [])
     assert mean_l1(real, release.to_arrow(), 5) < 0.02
-    assert mean_l1(real, synthesize(real, facts, method="adaptive").to_arrow(), 5) > 0.5
+    assert mean_l1(real, synthesize(real, facts, method="mst").to_arrow(), 5) > 0.5
+
+
+@pytest.mark.parametrize(("values", "is_whole"), [(16, True), (17, False)])
+def test_the_default_method_measures_a_narrow_table_whole(values, is_whole):
+    facts = dict.fromkeys(["c0", "c1", "c2"], category(*map(str, range(values))))
+    release = synthesize(kinds_of_people(40, 3, 50), facts, method="adaptive")
+    assert (release.label.steps[-1]["purpose"] == "the full table") == is_whole
 
 
 def test_noise_in_empty_cells_does_not_become_rows():

@@ -14,6 +14,8 @@ from tierce._core.engines.duck import DuckEngine
 
 from support import category, integer, number
 
+pytestmark = pytest.mark.usefixtures("in_rounds")
+
 SCHEMA = {
     "missing": ["N"],
     "rules": ["age >= 15 OR pay IS NULL"],

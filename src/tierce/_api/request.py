@@ -40,9 +40,10 @@ class Request:
         if schema.columns:
             checked_important(self.important, schema)
 
-    def fit(self, engine: Engine, rulebook: Rulebook, account: Account | None) -> list[Model]:
+    def fit(self, engine: Engine, account: Account | None) -> list[Model]:
         schema, method = engine.schema, method_named(self.method)
         self.check(schema)
+        rulebook = Rulebook(schema)
         copies, important = int(self.copies or 1), checked_important(self.important, schema)
         own, finding = method.needs(schema, important), domains.needs(schema)
         measurements = copies * own.measurements + finding.measurements

@@ -48,9 +48,8 @@ def synthesize(  # type: ignore[misc]
     facts = load_schema(schema)
     request = Request(Budget.of(epsilon, delta, rho), rows, important, method, copies, progress)
     request.check(facts)
-    rulebook = Rulebook(facts)
-    intake = take_in(source, rulebook)
-    return request.draw(request.fit(DuckEngine(intake.rows, intake.schema), rulebook, None))
+    intake = take_in(source, Rulebook(facts))
+    return request.draw(request.fit(DuckEngine(intake.rows, intake.schema), None))
 
 
 def take_in(source: Any, rulebook: Rulebook) -> Intake:

@@ -110,8 +110,8 @@ class Vault:
         self._account(name)
         with self._catalogue.opened(name) as entry:
             check_writable(self._model_path("new"))
-            engine, rulebook = DuckEngine(entry.file, entry.schema), Rulebook(entry.schema)
-            models = request.fit(engine, rulebook, self._account(entry.account))
+            engine = DuckEngine(entry.file, entry.schema)
+            models = request.fit(engine, self._account(entry.account))
         paths = numbered(self._model_path(models[0].label.id), len(models))
         for model, path in zip(models, paths, strict=True):
             model.save(path)

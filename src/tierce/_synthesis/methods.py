@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tierce._schema.schema import Schema
 from tierce._synthesis import adaptive, mst
 from tierce._synthesis.histogram import fit as histogram
-from tierce._synthesis.histogram.layout import may_be_sparse
+from tierce._synthesis.histogram.layout import is_narrow, may_be_sparse
 from tierce._synthesis.model import Fitted
 from tierce._synthesis.parametric import fit as parametric
 from tierce._synthesis.survey import Job
@@ -28,11 +28,19 @@ class Method:
     fit: Callable[[Job], tuple[Fitted, list[str]]]  # the model, and cautions for its user
 
 
+def _adaptive_needs(schema: Schema, important: Sequence[tuple[str, ...]]) -> Needs:
+    rounds = adaptive.expected_measurements(schema, important)
+    return Needs(histogram.MEASUREMENTS if is_narrow(schema) else rounds)
+
+
+def _fit_adaptive(job: Job) -> tuple[Fitted, list[str]]:
+    if is_narrow(job.kernel.schema):
+        return histogram.fit_histogram(job)
+    return adaptive.fit_adaptive(job)
+
+
 METHODS = {
-    "adaptive": Method(
-        lambda schema, important: Needs(adaptive.expected_measurements(schema, important)),
-        adaptive.fit_adaptive,
-    ),
+    "adaptive": Method(_adaptive_needs, _fit_adaptive),
     "mst": Method(
         lambda schema, important: Needs(mst.expected_measurements(schema, important)),
         mst.fit_mst,

@@ -22,7 +22,7 @@ from tierce._plan.histogram import Histogram
 from tierce._plan.keys import Keys
 from tierce._rules.rulebook import Rulebook
 from tierce._synthesis.histogram.cleaning import cleaned, from_columns, from_pairs
-from tierce._synthesis.histogram.layout import is_listable, is_small, laid_out
+from tierce._synthesis.histogram.layout import is_listable, is_narrow, is_small, laid_out
 from tierce._synthesis.histogram.rest import Rest
 from tierce._synthesis.inference import Floats, sums
 from tierce._synthesis.model import ColumnModel, TableModel
@@ -75,7 +75,7 @@ def fit_histogram(job: Job) -> tuple[TableModel, list[str]]:
     clear = float(counts[counts > _CLEAR_SIGMAS * sigma].sum()) / size.rows
     is_thin = clear < (_CLEAR_IF_SMALL if small else _CLEAR_IF_BINNED) and len(columns) > 1
     warnings = noise_warning(size, False, len(columns))
-    if is_thin and not warnings:
+    if is_thin and not warnings and not is_narrow(schema):
         warnings = [_thin_warning(clear)]
     return model, rest.notes + warnings
 

@@ -20,6 +20,19 @@ _WIDEST_UNBINNED = 256  # values of an ordered column
 _SMALL_CELLS, _BUSY_CELLS = 10, 0.4  # for each standard deviation of noise in the rows
 _FEWEST_BINS, _SURE_BINS, _MOST_BINS = 2, 8, 64  # of an ordered column
 _IMPORTANT_BINS = 2  # times as many
+_NARROW_COLUMNS, _NARROW_CELLS, _NARROW_BINS = 5, 4096, 16
+
+
+def is_narrow(schema: Schema) -> bool:
+    """Whether one measurement of the full table beats rounds of smaller ones."""
+    columns = schema.columns.values()
+    if schema.open_columns or not 1 < len(columns) <= _NARROW_COLUMNS:
+        return False
+    sizes = (
+        min(code_count(c), _NARROW_BINS) if isinstance(c, Ordered) else code_count(c)
+        for c in columns
+    )
+    return math.prod(sizes) <= _NARROW_CELLS
 
 
 def may_be_sparse(schema: Schema) -> bool:
