@@ -1,6 +1,5 @@
 """The list of commands. Each is a thin shell over one call of the API."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 from typer import Option
 
 from tierce._cli.evaluate import evaluate
-from tierce._cli.options import with_settings
 from tierce._cli.review import check, schema
 from tierce._cli.synth import sample, synth
 from tierce._cli.vault import add, budget
@@ -48,14 +46,5 @@ def demo(
     run_tour(out)
 
 
-_COMMANDS: list[Callable[..., None]] = [
-    with_settings(schema),
-    with_settings(check),
-    with_settings(synth),
-    sample,
-    evaluate,
-    add,
-    budget,
-]
-for command in _COMMANDS:
+for command in (schema, check, synth, sample, evaluate, add, budget):
     app.command()(command)

@@ -9,11 +9,12 @@ from typer import Exit, Option
 
 import tierce
 from tierce._cli.display import check_text
-from tierce._cli.options import AsJson, File, SchemaFile
+from tierce._cli.options import AsJson, File, SchemaFile, with_settings
 from tierce._files import check_writable, read_text, write_text
 from tierce.errors import InputError
 
 
+@with_settings
 def schema(
     file: File,
     out: Annotated[Path | None, Option("-o", "--out", help="A .toml file to write.")] = None,
@@ -35,6 +36,7 @@ def schema(
     print(*remarks, advice, sep="\n", file=sys.stderr)
 
 
+@with_settings
 def check(
     file: File, schema: SchemaFile = None, as_json: AsJson = False, *, settings: dict[str, Any]
 ) -> None:

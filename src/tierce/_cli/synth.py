@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import tierce
-from tierce._cli.options import Delta, Epsilon, Rho, SchemaFile
+from tierce._cli.options import Delta, Epsilon, Rho, SchemaFile, with_settings
 from tierce.errors import InputError
 
 Rows = Annotated[int | None, Option(help="Rows to write; by default a noisy count.", metavar="N")]
@@ -16,6 +16,7 @@ Out = Annotated[Path, Option("-o", "--out", help="A .csv, .tsv, .parquet, .xlsx 
 LabelAsJson = Annotated[bool, Option("--json", help="Print the privacy label.")]
 
 
+@with_settings
 def synth(
     source: Annotated[str, Argument(help="A file; or, with --vault, a table's name.")],
     out: Out,

@@ -3,14 +3,13 @@
 import math
 from fractions import Fraction
 
-from tierce._plan.histogram import Histogram
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.columns import Ordered
 from tierce._synthesis.bins import CATEGORY_ALLOWANCE, binned
 from tierce._synthesis.elimination import Graph, Scope
 from tierce._synthesis.fit import JointFit
 from tierce._synthesis.inference import sums
-from tierce._synthesis.menu import MAX_MARGINAL_CELLS
+from tierce._synthesis.menu import MAX_MARGINAL_CELLS, plan_for
 from tierce._synthesis.model import ColumnModel, FittedModel
 from tierce._synthesis.profiles import Profile
 from tierce._synthesis.survey import Job, RowCount
@@ -37,8 +36,7 @@ class Joint:
 
     def measure(self, scope: Scope, share: Fraction, purpose: str, steps: int) -> None:
         kernel = self._job.kernel
-        plan = Histogram(tuple(self.columns[variable].axis for variable in scope))
-        answer = kernel.measure(plan, share, purpose)
+        answer = kernel.measure(plan_for(self.columns, scope), share, purpose)
         self._size.learn(answer)
         self.fit.observe(scope, answer.values, answer.variance)
         if steps:

@@ -12,6 +12,7 @@ from tierce._plan.histogram import Histogram
 from tierce._synthesis.drawing import draw_independently
 from tierce._synthesis.elimination import Graph, Scope
 from tierce._synthesis.fit import JointFit
+from tierce._synthesis.inference import Floats
 from tierce._synthesis.model import ColumnModel
 from tierce._synthesis.settings import Settings
 
@@ -19,7 +20,27 @@ _MAX_PAIRS = 5000
 _MAX_TRIPLES = 500
 MAX_MARGINAL_CELLS = 20_000
 _CHECK_EFFORT = 2_000_000  # one check of the model's size takes about columns^2
-PLAIN_WEIGHT, IMPORTANT_WEIGHT = 2, 3
+_PLAIN_WEIGHT, _IMPORTANT_WEIGHT = 2, 3
+
+
+def plan_for(columns: list[ColumnModel], scope: Scope) -> Histogram:
+    return Histogram(tuple(columns[variable].axis for variable in scope))
+
+
+def candidate_for(
+    plan: Histogram,
+    expected: Floats,
+    sigma: float,
+    blur: Floats | float,
+    noise_kept: float,
+    is_important: bool,
+) -> Candidate:
+    """The score is the error that a measurement would remove: all of it, less the noise that it
+    would add. `blur` is `sigma` together with any error in `expected`. The fit shrinks a near-empty
+    cell's noise, so such a cell is charged less."""
+    noise = noise_kept * np.minimum(expected + sigma / 4, blur).sum()
+    weight = _IMPORTANT_WEIGHT if is_important else _PLAIN_WEIGHT
+    return Candidate(plan, (expected + 0.5).astype(np.int64), weight, round(weight * noise))
 
 
 @dataclass
@@ -47,7 +68,7 @@ class Menu:
 
     def _plan(self, scope: Scope) -> Histogram:
         if scope not in self._plans:
-            self._plans[scope] = Histogram(tuple(self._columns[v].axis for v in scope))
+            self._plans[scope] = plan_for(self._columns, scope)
         return self._plans[scope]
 
     def offer(self, fit: JointFit, sigma: float, changed: Scope) -> dict[Scope, Candidate]:
@@ -91,14 +112,11 @@ class Menu:
         return {scope: entry.candidate for scope, entry in self._entries.items()}
 
     def _candidate(self, scope: Scope, drawn: Cells, rows: float, sigma: float) -> Candidate:
-        """The score is the error that a measurement would remove: all of it, less the noise that
-        it would add. The fit shrinks a near-empty cell's noise, so such a cell is charged less."""
         plan, sample = self._plan(scope), drawn.shape[1]
         expected = count([drawn[v] for v in scope], plan.shape, sample) * (rows / sample)
         blur = np.sqrt(sigma**2 + expected * rows / sample)  # with the sample's own error
-        noise = self._settings.noise_kept * np.minimum(expected + sigma / 4, blur).sum()
-        weight = PLAIN_WEIGHT if self._important.isdisjoint(scope) else IMPORTANT_WEIGHT
-        return Candidate(plan, (expected + 0.5).astype(np.int64), weight, round(weight * noise))
+        is_important = not self._important.isdisjoint(scope)
+        return candidate_for(plan, expected, sigma, blur, self._settings.noise_kept, is_important)
 
     def _pairs(self) -> list[Scope]:
         return list(itertools.combinations(self._varying, 2))

@@ -16,11 +16,10 @@ from fractions import Fraction
 import numpy as np
 
 from tierce._core.kernel import Candidate, public_generator
-from tierce._plan.histogram import Histogram
 from tierce._schema.schema import Schema
 from tierce._synthesis.elimination import Graph, Scope
 from tierce._synthesis.joint import Joint
-from tierce._synthesis.menu import IMPORTANT_WEIGHT, PLAIN_WEIGHT
+from tierce._synthesis.menu import candidate_for, plan_for
 from tierce._synthesis.model import MAX_MODEL_CELLS, ColumnModel, FittedModel
 from tierce._synthesis.settings import Settings
 from tierce._synthesis.shares import split
@@ -116,7 +115,5 @@ def _candidate(
     """The score is the pair's distance from independence, less the noise of measuring it."""
     first, second = (columns[variable] for variable in pair)
     expected = np.outer(first.masses, second.masses / second.masses.sum()).ravel()
-    noise = noise_kept * np.minimum(expected + sigma / 4, sigma).sum()
-    weight = PLAIN_WEIGHT if favoured.isdisjoint(pair) else IMPORTANT_WEIGHT
-    plan = Histogram((first.axis, second.axis))
-    return Candidate(plan, (expected + 0.5).astype(np.int64), weight, round(weight * noise))
+    plan, is_important = plan_for(columns, pair), not favoured.isdisjoint(pair)
+    return candidate_for(plan, expected, sigma, sigma, noise_kept, is_important)

@@ -7,7 +7,6 @@ from fractions import Fraction
 import numpy as np
 
 from tierce._plan.histogram import Axis, Histogram
-from tierce._plan.keys import Keys
 from tierce._plan.reading import Reading
 from tierce._schema.columns import MAX_CATEGORIES, revised
 from tierce._synthesis.denoise import denoise_unordered
@@ -53,8 +52,7 @@ class _Values:
     def find(self, share: Fraction) -> float:
         """Name more values, and give the rows that have them."""
         self._search.read_as(self.name, self._open)
-        plan = Keys((self.name,))
-        found = self._search.kernel.find_keys(plan, share, "one column's common values")
+        found = self._search.common_values(self.name, share)
         self._threshold, fresh = found.threshold, 0.0
         for (value,), count in found.counts.items():
             assert isinstance(value, str)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tierce._plan.keys import Keys
 from tierce._schema.codes import decode
 from tierce._schema.columns import Boolean, Number, Ordered, revised
 from tierce._synthesis import grids
@@ -38,7 +37,7 @@ def _heaps(search: Search, names: list[str]) -> dict[str, list[int]]:
         return {}
     share, cuts = search.share_each(len(wide), most=0.03, parts=300), {}
     for name in wide:
-        found = search.kernel.find_keys(Keys((name,)), share, "one column's common values")
+        found = search.common_values(name, share)
         commonest = sorted(found.counts, key=found.counts.__getitem__)[-_FEW_VALUES:]
         cuts[name] = [int(code) + step for (code,) in commonest for step in (0, 1)]
     return cuts

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from tierce._plan.histogram import Axis, Histogram
+from tierce._plan.histogram import Axis
 from tierce._plan.reading import DECADES, MAGNITUDE_EDGES, MOST_PLACES
 from tierce._schema.columns import Column, Date, Datetime, Integer, Number, Ordered
 from tierce._synthesis.discovery.search import CLEAR, Search
@@ -44,9 +44,9 @@ def find_ranges(search: Search, names: list[str], untyped: set[str]) -> None:
             search.give_up(name, counts[0], sigma)
             continue
         if name in untyped or facts.get("decimals", 0) is None:
-            plan = Histogram((Axis(name, range(MOST_PLACES + 3), aspect="detail"),))
-            answer = search.kernel.measure(plan, detailing, "the detail of one column's values")
-            places = _places(answer.values[1:], search.doubt(answer.variance))
+            details = Axis(name, range(MOST_PLACES + 3), aspect="detail")
+            needed, doubt = search.look(details, detailing, "the detail of one column's values")
+            places = _places(needed[1:], doubt)
             facts = _with_detail(facts, places, name in untyped)
         # One cell more at each end leaves room for a tail that is too thin to see.
         low, high = edges[max(span[0] - 2, 0)], edges[min(span[1] + 1, len(edges) - 1)]
@@ -68,9 +68,8 @@ def _magnitudes(
     share, looks = search.share_each(len(names), most, parts), {}
     for name in names:
         cells = range(len(_edges(search.readings[name].column)) + 2)
-        plan = Histogram((Axis(name, cells, aspect="magnitude"),))
-        answer = search.kernel.measure(plan, share, "the size of one column's values")
-        looks[name] = answer.values, search.doubt(answer.variance)
+        sizes = Axis(name, cells, aspect="magnitude")
+        looks[name] = search.look(sizes, share, "the size of one column's values")
     return looks
 
 

@@ -4,9 +4,12 @@ import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from tierce._core.kernel import Kernel
+from tierce._core.kernel import FoundKeys, Kernel
+from tierce._plan.histogram import Axis, Histogram
+from tierce._plan.keys import Keys
 from tierce._plan.reading import Reading
 from tierce._schema.columns import Category, Column, Ordered, revised
+from tierce._synthesis.inference import Floats
 from tierce._synthesis.profiles import Profile
 
 CLEAR = 4.0  # standard deviations above zero
@@ -42,6 +45,14 @@ class Search:
     def doubt(self, variance: float) -> float:
         """A standard deviation to judge a count by, widened for Laplace noise's long tails."""
         return max(math.sqrt(variance) * (_LAPLACE_TAILS if self.kernel.is_pure else 1), 0.3)
+
+    def look(self, axis: Axis, share: Fraction, purpose: str) -> tuple[Floats, float]:
+        """Noisy counts, and the doubt to judge them by."""
+        answer = self.kernel.measure(Histogram((axis,)), share, purpose)
+        return answer.values, self.doubt(answer.variance)
+
+    def common_values(self, name: str, share: Fraction) -> FoundKeys:
+        return self.kernel.find_keys(Keys((name,)), share, "one column's common values")
 
     def read_as(self, name: str, reading: Reading) -> None:
         self.readings[name] = reading

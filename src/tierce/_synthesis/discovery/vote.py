@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tierce._plan.histogram import Axis, Histogram
-from tierce._plan.keys import Keys
+from tierce._plan.histogram import Axis
 from tierce._plan.reading import Reading
 from tierce._schema.columns import Boolean, Category, Column, Datetime, Number
 from tierce._schema.schema import looks_like_an_id
@@ -64,9 +63,8 @@ def vote(search: Search, names: list[str]) -> None:
 def _ballots(search: Search, names: list[str], most: float, parts: int) -> dict[str, Ballot]:
     share, ballots = search.share_each(len(names), most, parts), {}
     for name in names:
-        plan = Histogram((Axis(name, range(FORM_COUNT), aspect="form"),))
-        answer = search.kernel.measure(plan, share, "a vote on one column's type")
-        ballots[name] = Ballot(answer.values, search.doubt(answer.variance))
+        forms = Axis(name, range(FORM_COUNT), aspect="form")
+        ballots[name] = Ballot(*search.look(forms, share, "a vote on one column's type"))
     return ballots
 
 
@@ -95,7 +93,7 @@ def _type(
     if filled - votes > _MINORITY * filled:
         # Codes such as 1, 2 and 3a recur; amounts beside a word for "refused" do not.
         share = search.share_each(columns, most=0.1, parts=400)
-        found = search.kernel.find_keys(Keys((name,)), share, "one column's common values")
+        found = search.common_values(name, share)
         if sum(found.counts.values()) - markers.sum() > _CODES_COVER * filled:
             return category
     return column

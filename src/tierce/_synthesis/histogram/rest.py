@@ -10,13 +10,13 @@ import numpy as np
 
 from tierce._core.kernel import Kernel, Measurement
 from tierce._plan.counting import Cells
-from tierce._plan.histogram import Histogram
 from tierce._rules.rulebook import Rulebook
 from tierce._synthesis.elimination import Scope
 from tierce._synthesis.fit import JointFit
 from tierce._synthesis.histogram.cleaning import cleaned
 from tierce._synthesis.inference import Floats, sums
 from tierce._synthesis.joint import REQUIRED_PURPOSE, forbid, has_room, unmeasured_warning
+from tierce._synthesis.menu import plan_for
 from tierce._synthesis.model import ColumnModel, FittedModel, TableModel
 
 _STEPS = 150
@@ -45,7 +45,7 @@ class Rest:
         fit = self._fit(self._columns, rows=1)[0]
         for scope in self._required:
             if has_room(fit.graph(), scope):
-                plan = Histogram(tuple(self._columns[variable].axis for variable in scope))
+                plan = plan_for(self._columns, scope)
                 answer = kernel.measure(plan, share / len(self._required), REQUIRED_PURPOSE)
                 fit.observe(scope, answer.values, answer.variance)
                 self._marginals[scope] = answer
