@@ -24,13 +24,15 @@ for source in ("--vault v", *files):
         main()
     except SystemExit as end:
         assert not end.code
-print(*sys.modules, file=sys.stderr)
+    print("Loaded:", *sys.modules, file=sys.stderr)
 """
 UNNEEDED = {
     *("fastapi", "jinja2", "matplotlib", "numba", "pandas", "polars", "psycopg", "pyspark"),
     *("pyarrow.dataset", "rich", "scipy", "sklearn", "sqlglot.dialects.postgres"),
     *("tierce._cli.commands", "tierce._server", "tierce._steward"),
+    *("tierce._client.calls", "tierce._features.marginals", "tierce._features.regression"),
 }
+UNNEEDED_IN_A_VAULT = {"numpy.random", "pyarrow.compute", "pyarrow.csv"}
 
 
 def test_a_small_query_loads_no_library_that_it_does_not_use(tmp_path):
@@ -41,7 +43,8 @@ def test_a_small_query_loads_no_library_that_it_does_not_use(tmp_path):
     Vault(tmp_path / "v").add("data", source, schema=schema, epsilon=1)
     done = python("-c", THREE_QUERIES, cwd=tmp_path, fresh=True)
     assert (done.returncode, done.stdout.count("AVG(age)")) == (0, 3), done.stderr
-    loaded = set(done.stderr.split())
+    in_a_vault, _, loaded = (set(each.split()) for each in done.stderr.split("Loaded:")[1:])
+    assert not UNNEEDED_IN_A_VAULT & in_a_vault
     assert "duckdb" in loaded
     assert not UNNEEDED & loaded
 

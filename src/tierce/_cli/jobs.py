@@ -9,7 +9,6 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-import tierce
 from tierce._cli.options import ChargedVault, with_settings
 from tierce._jobs.calls import one_off_job
 from tierce._jobs.delivery import Delivery, give, note
@@ -27,9 +26,10 @@ _DATA = Annotated[
 
 
 def _run(job: Job[Any], vault: Path | None, delivery: Delivery) -> Any:
+    from tierce._client.job_vault import JobVault
     from tierce._jobs.runner import run_one_off
 
-    return tierce.Vault(vault)._run(job) if vault else run_one_off(job)
+    return JobVault(vault)._run(job) if vault else run_one_off(job)
 
 
 def command_of(
@@ -52,7 +52,7 @@ def command_of(
         if settings:
             asked = asked.with_settings(settings)
         if vault and delivery.asks_first and not asked.dry_run and _is_attended():
-            _ask_first(delivery, tierce.Vault(vault)._run(replace(asked, dry_run=True)))
+            _ask_first(delivery, _run(replace(asked, dry_run=True), vault, delivery))
         made = run(asked, vault, delivery)
         if asked.dry_run:
             give(made, "\n".join(delivery.forecast(made)), delivery.as_json)

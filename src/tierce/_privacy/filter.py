@@ -292,5 +292,5 @@ def public_seed() -> int:
     return entropy.public_seed()
 
 
-def public_generator() -> np.random.Generator:
+def public_generator() -> "np.random.Generator":
     return np.random.default_rng(public_seed())

@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tierce._schema import untyped
 from tierce._schema.codes import ARROW_TYPES, Codes, encode
@@ -83,6 +82,8 @@ class Reading:
         column = self.column
         codes = encode(column, values)
         if isinstance(column, Category):
+            import pyarrow.compute as pc  # slow to load, and a query does without
+
             # A rare spelling of a listed value, in another letter case, counts as that value.
             lowered = pc.utf8_lower(pa.array(column.codes, pa.string()))
             loose = pc.index_in(pc.utf8_lower(values), value_set=lowered)

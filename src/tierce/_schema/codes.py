@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tierce._arrays import from_texts, to_mask, to_numpy
@@ -28,6 +27,8 @@ def encode(column: Column, values: pa.Array | pa.ChunkedArray) -> Codes:
     assert not isinstance(column, Untyped)
     values = values.cast(ARROW_TYPES[column.type], safe=False)
     if isinstance(column, Category):
+        import pyarrow.compute as pc  # slow to load, and a query does without
+
         found = pc.index_in(values, value_set=from_texts(column.codes).cast(pa.string()))
         return _filled(found, column.size)
     if isinstance(column, Boolean):

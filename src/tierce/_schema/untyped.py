@@ -12,7 +12,6 @@ from enum import IntEnum
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tierce._schema.notations import NOTATIONS, coded_end, notation_of
 from tierce._schema.spellings import AmbiguousError, number_with_mark, read_moment
@@ -95,7 +94,7 @@ def moment_in(text: str, order: str) -> datetime | None:
 
 def each_text(texts: pa.Array, read: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
     """Apply `read` once to each distinct text. Nulls stay null."""
-    distinct = pc.dictionary_encode(texts)
+    distinct = texts.dictionary_encode()
     return pa.array(map(read, distinct.dictionary.to_pylist()), kind).take(distinct.indices)
 
 

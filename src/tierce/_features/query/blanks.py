@@ -5,21 +5,26 @@ them. They are shown only if their noisy values tell them from empty groups.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tierce._features.presence import is_significant
-from tierce._features.query.by_sets import SetSums, Unseen
 from tierce._features.query.layout import Layout
 from tierce._features.query.needs import InSet, Need
+from tierce._features.query.readings import Unseen
 from tierce._privacy.plans.grouped import Quantile
 from tierce._privacy.results import NoisySum
 from tierce._relations.cross import key_column
 from tierce._relations.relation import Row
 from tierce._relations.scalar import Value
 
-Measured = NoisySum | SetSums | NDArray[np.float64]  # a quantile's is its value, low and high
+if TYPE_CHECKING:
+    from tierce._features.query.by_sets import SetSums
+
+# A quantile's is its value, low and high.
+Measured: TypeAlias = "NoisySum | SetSums | NDArray[np.float64]"
 
 
 def unseen_keys(layout: Layout, readings: Mapping[Need, Measured]) -> Unseen:
@@ -43,7 +48,7 @@ def _tests(
 ) -> Iterator[bool]:
     """For each measurement, whether it shows rows with this value of this key."""
     for need, reading in readings.items():
-        if isinstance(reading, SetSums):
+        if not isinstance(reading, NoisySum | np.ndarray):
             yield reading.has_rows(key, value)
             continue
         members = need.members if isinstance(need, InSet) else tuple(range(len(layout.keys)))

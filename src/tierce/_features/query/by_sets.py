@@ -19,7 +19,7 @@ from tierce._features.marginals.residuals import Residuals
 from tierce._features.marginals.shrinkage import Shrinkage
 from tierce._features.marginals.variables import Marginal, Split, Variable, shape_of
 from tierce._features.presence import FALSE_ALARM, SUSPECTED, tail_quantile
-from tierce._features.query.readings import Floats, Reading
+from tierce._features.query.readings import Floats, Reading, Unseen
 from tierce._privacy.accounting.costs import Cost
 from tierce._privacy.filter import PrivacyFilter
 from tierce._privacy.plans.grouped import Block
@@ -27,7 +27,6 @@ from tierce._relations.relation import Relation
 from tierce._relations.scalar import Value
 from tierce._sql.query import Query
 
-Unseen = Sequence[frozenset[Value]]  # for each key, the values whose groups are not shown
 _MOST_COMPARED = 60  # sets; with more, Gaussian noise is the smaller
 _LARGEST = 1e100  # of a row's amount, so that its square is finite
 

@@ -7,11 +7,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from tierce._features.query.blanks import has_any
-from tierce._features.query.by_sets import SetSums, Unseen
 from tierce._features.query.layout import Layout
 from tierce._features.query.measuring import Readings
 from tierce._features.query.needs import InSet, Moments, Need, Total, moments_of
-from tierce._features.query.readings import Floats, Places, Reading, added_up
+from tierce._features.query.readings import Floats, Places, Reading, Unseen, added_up
 from tierce._features.query.statistics import (
     Correlation,
     Covariance,
@@ -156,10 +155,10 @@ class Cells:
     def _linear(self, form: Form, low: float, high: float, is_whole: bool) -> Linear:
         """Margins are sums of the groups as these are shown."""
         noisy = self._raw[self.need_of(form)]  # type: ignore[index]
-        if isinstance(noisy, SetSums):
+        assert not isinstance(noisy, np.ndarray)
+        if not isinstance(noisy, NoisySum):
             shown = noisy.shown(form.weights, self._unseen, low == 0, is_whole)
             return Linear(form, np.minimum(shown, high), low, high, is_whole)
-        assert isinstance(noisy, NoisySum)
         finest = noisy.values[self._shown_groups] @ form.weights
         if len(self._sets) == 1:
             finest = np.clip(finest, low, high)
@@ -180,9 +179,9 @@ class Cells:
     def _reading(self, need: Moments | Total) -> Reading:
         if need not in self._readings:
             noisy = self._raw[need]
-            if isinstance(noisy, SetSums):
+            assert not isinstance(noisy, np.ndarray)
+            if not isinstance(noisy, NoisySum):
                 return self._readings.setdefault(need, noisy.reading(self._unseen))
-            assert isinstance(noisy, NoisySum)
             pairs = zip(self._places, self._groups, strict=True)
             self._readings[need] = Reading.stacked(
                 [(noisy, at, len(groups)) for at, groups in pairs]

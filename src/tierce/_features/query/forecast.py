@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tierce._features.query import measuring
-from tierce._features.query.by_sets import foreseen_by_sets
 from tierce._features.query.cells import Cells
 from tierce._features.query.checks import KEYS, Findings, check_shares
 from tierce._features.query.layout import Layout, Options
@@ -63,6 +62,8 @@ def forecast(
 
 def _noise_of(layout: Layout, need: Need, amount: Fraction) -> Any:
     if layout.query.key_values and not isinstance(need, InSet):
+        from tierce._features.query.by_sets import foreseen_by_sets
+
         allowance = replace(layout.allowance, amount=amount)
         return foreseen_by_sets(layout.query, layout.block(need), allowance, _ROWS)
     plan = layout.plan(need) if isinstance(need, InSet) else layout.sums([need])

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from tierce._features.query.blanks import Measured
-from tierce._features.query.by_sets import measured_by_sets, measurements_for
 from tierce._features.query.checks import KEYS, Findings, check_shares, top_of
 from tierce._features.query.layout import Layout, Options, needs_of, row_cap, with_keys
 from tierce._features.query.limits import Tolerance, search
@@ -62,6 +61,8 @@ def measurements_in(query: Query, options: Options) -> float:
     if query.groups is None:
         return count + 1 if cap == 1 or KEYS in check_shares(query, options) else math.inf
     if query.key_values:
+        from tierce._features.query.by_sets import measurements_for  # few queries need it
+
         return count * measurements_for(query)
     return count * (min(len(query.groups), _GROUPS_OF_A_UNIT) if cap is None else 1)
 
@@ -146,6 +147,8 @@ def measure(privacy: PrivacyFilter, layout: Layout, share: Fraction) -> Readings
     readings: Readings = {}
     sums = [need for need in layout.needs.all if not isinstance(need, InSet)]
     if layout.query.key_values:
+        from tierce._features.query.by_sets import measured_by_sets
+
         for part in sums:
             arguments = layout.query, layout.relation, layout.block(part), each, part.description
             readings[part] = measured_by_sets(privacy, *arguments)

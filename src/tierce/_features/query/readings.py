@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from tierce._features.presence import tail_quantile
 from tierce._privacy.results import NoisySum
+from tierce._relations.scalar import Value
 
 Floats = NDArray[Any]
 Places = NDArray[np.intp]
+Unseen = Sequence[frozenset[Value]]  # for each key, the values whose groups are not shown
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Reading:
             whole = np.where(self.draws == 1, np.ceil(self.scale * tail - 1), whole)
         return np.where(self.is_whole, np.maximum(whole, 0), width)
 
-    def redrawn(self, rows: Places, count: int, generator: np.random.Generator) -> Floats:
+    def redrawn(self, rows: Places, count: int, generator: "np.random.Generator") -> Floats:
         """By row, draw and component: exact sums that the noisy ones could have come from."""
         shape = (len(rows), count, self.values.shape[1])
         scale, draws, whole = (a[rows, None, None] for a in (self.scale, self.draws, self.is_whole))

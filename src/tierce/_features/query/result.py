@@ -133,7 +133,7 @@ class Result:
         return np.concatenate(lows), np.concatenate(highs)
 
     def _redrawn(
-        self, scalar: Scalar, rows: Places, draws: int, generator: np.random.Generator
+        self, scalar: Scalar, rows: Places, draws: int, generator: "np.random.Generator"
     ) -> Floats:
         drawn: dict[int, Floats] = {}
 
