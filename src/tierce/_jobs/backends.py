@@ -6,13 +6,15 @@ from tierce._backends.choose import histogram_backend, model_backend, query_back
 from tierce._backends.sessions import Remote
 from tierce._jobs.plan import Edges, Plan
 from tierce._privacy.backend import ModelBackend, NoRows
-from tierce._vault.tables import Tables
+from tierce._vault.tables import OneSource, Tables
 from tierce.errors import InputError
 
 
 def open_backend(plan: Plan[Any]) -> Any:
     """A database is reached here, so one that is down costs nothing."""
     kind, tables, names = plan.backend, plan.tables, plan.names
+    if isinstance(tables, OneSource):
+        tables.only = plan.columns_read()
     if isinstance(kind, NoRows):
         return kind
     if isinstance(kind, Edges):

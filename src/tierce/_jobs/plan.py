@@ -60,6 +60,10 @@ class Plan(Generic[R]):
         """A job that has a route overrides this, if its user can choose what is done to a row."""
         return Workload()
 
+    def columns_read(self) -> set[str] | None:
+        """If a plan for the backend of queries names them, a one-off source gives no others."""
+        return None
+
     def comparison(self, result: R) -> Comparison | None:
         return None
 

@@ -1,7 +1,7 @@
 """Sources, as the calls read them: confidential ones, and public lookup tables."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,19 +27,28 @@ MAX_PUBLIC_CELLS = 5_000_000
 
 
 class TakenIn:
-    """A one-off source, typed. Its `table` can be read for as long as this lasts."""
+    """A one-off source, typed. Its `table` can be read for as long as this lasts.
 
-    def __init__(self, source: Any, schema: Schema) -> None:
-        conformer, self._spool = conformer_of(source, schema), Spool()
+    With `only`, it is for SQL that reads just those columns, and they are kept compact.
+    """
+
+    def __init__(self, source: Any, schema: Schema, only: Collection[str] | None = None) -> None:
+        conformer = conformer_of(source, schema, only=only, compact=only is not None)
+        self._spool = Spool()
         tell(conformer.notes(self._spool.add))
         self.table = Stored(conformer.schema, self._spool.rows(), conformer.names)
 
 
-def conformer_of(source: Any, schema: Schema, outside: Spool | None = None) -> Conformer:
-    rulebook = _checked_rules(schema)
-    return Conformer(
-        open_source(source, schema), rulebook, keep_outside=outside.add if outside else None
-    )
+def conformer_of(
+    source: Any,
+    schema: Schema,
+    outside: Spool | None = None,
+    only: Collection[str] | None = None,
+    compact: bool = False,
+) -> Conformer:
+    rulebook, keep = _checked_rules(schema), outside.add if outside else None
+    opened = open_source(source, schema)
+    return Conformer(opened, rulebook, keep_outside=keep, only=only, is_compact=compact)
 
 
 def _checked_rules(schema: Schema) -> Rulebook:

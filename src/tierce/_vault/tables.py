@@ -1,6 +1,6 @@
 """Where a request's tables come from: a vault, or sources that keep no ledger."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -144,6 +144,7 @@ class OneSource(ExitStack):
     """A file, folder or frame, as the table `data`."""
 
     store: AnswerStore | None = None
+    only: Collection[str] | None = None  # the columns that will be read, if that is known
 
     def __init__(self, source: Any, schema: SchemaSource | None) -> None:
         super().__init__()
@@ -180,7 +181,7 @@ class OneSource(ExitStack):
     def taken_in(self) -> "TakenIn":
         from tierce._vault.sources import TakenIn
 
-        return TakenIn(self._source, self._schema)
+        return TakenIn(self._source, self._schema, self.only)
 
 
 class SeveralSources(ExitStack):

@@ -27,6 +27,7 @@ from tierce._privacy.accounting.costs import sequential
 from tierce._privacy.filter import PrivacyFilter
 from tierce._privacy.label import Label, Refinement
 from tierce._privacy.pricing import Pricing
+from tierce._relations.relation import columns_read
 from tierce._sql.query import Query
 from tierce._vault.answer_store import AnswerStore, Record
 from tierce._vault.plan_keys import plan_key
@@ -125,6 +126,11 @@ class QueryPlan(Plan[Answers]):
         for query, goal in zip(self._queries.values(), self._whole.goals, strict=True):
             total += workload_of(query, most_rounds(query, is_pure) if goal else 1)
         return sum((x.workload(self._queries[key]) for key, x in self._populations.items()), total)
+
+    def columns_read(self) -> set[str]:
+        relations = [query.relation for query in self._queries.values()]
+        relations += [each.sampling.table for each in self._populations.values()]
+        return {name for relation in relations for name in columns_read(relation)}
 
     def run(self, privacy: PrivacyFilter) -> Answers:
         whole, measured, sampled = self._whole, [], {}

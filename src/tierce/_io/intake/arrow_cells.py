@@ -19,6 +19,7 @@ from tierce.errors import InputError
 PARQUET_INTERVAL, UUIDS = "parquet.interval", "arrow.uuid"
 
 _ROWS_TO_TELL_REPEATS = 4096
+_ROWS_FOR_EACH_VALUE = 32
 _EXTENSION_NAME, _EXTENSION_FACTS = b"ARROW:extension:name", b"ARROW:extension:metadata"
 _BRACKETS = {"left": "[{}, {})", "right": "({}, {}]", "both": "[{}, {}]", "neither": "({}, {})"}
 
@@ -105,15 +106,21 @@ def _indexed(cells: Any) -> RawColumn:
     if pa.types.is_run_end_encoded(cells.type):
         cells = pc.run_end_decode(cells)
     if pa.types.is_dictionary(cells.type):
-        # The dictionary may hold unused values, and in any order.
-        used = RawColumn.of_arrow(cells.indices)
-        return RawColumn(_stored(cells.dictionary).take(used.values), used.index)
+        return _of_dictionary(_stored(cells.dictionary), cells.indices)
     cells = _stored(cells)
     kind = cells.type
     is_cheap = pa.types.is_integer(kind) or pa.types.is_float64(kind) or is_moment(kind)
     is_cheap |= (is_text(kind) or pa.types.is_float32(kind)) and not _repeats(cells)
     has_no_hash = pa.types.is_struct(kind) or pa.types.is_float16(kind)
     return RawColumn(cells) if is_cheap or has_no_hash else RawColumn.of_arrow(cells)
+
+
+def _of_dictionary(values: pa.Array, indices: pa.Array) -> RawColumn:
+    """A long dictionary may serve many batches, so it is cut down to the values in this one."""
+    if len(values) * _ROWS_FOR_EACH_VALUE > len(indices):
+        used = RawColumn.of_arrow(indices)
+        return RawColumn(values.take(used.values), used.index)
+    return RawColumn.of_dictionary(values, to_numpy(indices), indices)
 
 
 def _stored(cells: pa.Array) -> pa.Array:

@@ -37,6 +37,7 @@ _ISO_MOMENT = (
 )
 _IN_NUMBERS = "0123456789+-.,eE"
 _WORDS_WITH_MANY_SPELLINGS = ("true", "false", "inf", "infinity")
+_MINUS_ZERO = 1 << 63  # its bits
 _DAY = 86_400
 _TICKS_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -54,6 +55,8 @@ def settle(cells: pa.Array, reader: CellReader) -> Settled | None:
         return _numbers(cells, reader)
     if column.type in ("date", "datetime") and (is_moment(kind) or is_text(kind)):
         return _moments(cells, reader)
+    if column.type == "category" and column.declared and (is_number or is_text(kind)):
+        return _listed(cells, reader)
     if column.type in ("category", "unknown") and not column.declared:
         if is_text(kind):
             return _texts(cells, reader)
@@ -69,24 +72,23 @@ def _numbers(cells: pa.Array, reader: CellReader) -> Settled:
         numbers, plain = _parsed(cells, pattern, pa.float64())
         empty = to_mask(cells.is_null())
     else:
-        numbers, empty = to_numpy(cells), to_mask(cells.is_null(nan_is_null=True))
+        numbers, empty = to_numpy(cells), _are_empty(cells)
         plain = ~empty
     if is_float := numbers.dtype.kind == "f":
-        plain &= np.abs(numbers) < (LARGEST_EXACT_FLOAT if as_integer else LARGEST_NUMBER)
-        plain &= (numbers != 0) | ~np.signbit(numbers)  # only some spellings keep a zero's sign
+        limit = LARGEST_EXACT_FLOAT if as_integer else LARGEST_NUMBER
+        is_small = (numbers > -limit) & (numbers < limit)
+        plain &= numbers.view(np.uint64) != _MINUS_ZERO  # only some spellings keep a zero's sign
     else:
         largest = LARGEST_INTEGER if as_integer else LARGEST_EXACT_FLOAT
-        plain &= (numbers >= -largest) & (numbers <= largest)
-    plain &= ~_might_be_missing(numbers, reader)
-    numbers = np.where(plain, numbers, 0).astype(
-        np.int64 if as_integer and not is_float else np.float64, copy=False
-    )
+        is_small = (numbers >= -largest) & (numbers <= largest)
+    plain &= is_small & ~_might_be_missing(numbers, reader)
+    kind = np.int64 if as_integer and not is_float else np.float64
+    numbers = _or_zero(numbers, is_small).astype(kind, copy=False)
     fits, values = _fits(plain, empty), numbers
     if as_integer and is_float:
-        values = np.rint(numbers).astype(np.int64)
-        fits[values != numbers] = Fit.ROUNDED
-    _clamp(numbers, reader.bounds, values, fits)
-    return Settled(from_numpy(values, plain), fits)
+        values = (rounded := np.rint(numbers)).astype(np.int64)
+        fits[plain & (rounded != numbers)] = Fit.ROUNDED
+    return _clamped(values, numbers, reader.bounds, plain, fits)
 
 
 def _moments(cells: pa.Array, reader: CellReader) -> Settled:
@@ -103,24 +105,42 @@ def _moments(cells: pa.Array, reader: CellReader) -> Settled:
     plain &= (seconds >= _second(datetime.min)) & (seconds <= _second(datetime.max))
     for missing in _missing_as(datetime.fromisoformat, reader):
         plain &= seconds != _second(missing.replace(tzinfo=None))
-    moments = np.where(plain, seconds, 0).view("datetime64[s]")
     if reader.column.type == "date":
-        moments = moments.astype("datetime64[D]")
+        moments = (seconds // _DAY).view("datetime64[D]")
+    else:
+        moments = (seconds * plain).view("datetime64[s]")
     low, high = (None if bound is None else np.datetime64(bound) for bound in reader.bounds)
-    fits = _fits(plain, empty)
-    _clamp(moments, (low, high), moments, fits)
-    return Settled(from_numpy(moments, plain), fits)
+    return _clamped(moments, moments, (low, high), plain, _fits(plain, empty))
+
+
+def _listed(cells: pa.Array, reader: CellReader) -> Settled:
+    """A declared category's codes, exactly as they are listed or as whole numbers."""
+    if is_text(cells.type):
+        listed = codes = reader.codes
+        empty = to_mask(cells.is_null())
+    else:
+        (cells, empty), (listed, codes) = _whole_numbers(cells, reader), reader.numbered_codes
+    values = codes.take(pc.index_in(cells, value_set=listed.cast(cells.type)))
+    return Settled(values, _fits(to_mask(values.is_valid()), empty))
 
 
 def _numbers_as_texts(cells: pa.Array, reader: CellReader) -> Settled:
-    numbers, empty = to_numpy(cells), to_mask(cells.is_null(nan_is_null=True))
+    numbers, empty = _whole_numbers(cells, reader)
+    return Settled(numbers.cast(pa.string()), _fits(to_mask(numbers.is_valid()), empty))
+
+
+def _whole_numbers(cells: pa.Array, reader: CellReader) -> tuple[pa.Array, Mask]:
+    """As 64-bit integers, null unless a cell is plainly one; and which cells are empty."""
+    numbers, empty = to_numpy(cells), _are_empty(cells)
     plain = ~empty & ~_might_be_missing(numbers, reader)
     if numbers.dtype.kind == "f":
         plain &= np.abs(numbers) < LARGEST_EXACT_FLOAT
         floats = np.where(plain, numbers, 0)
         numbers = floats.astype(np.int64)
         plain &= numbers == floats
-    return Settled(from_numpy(numbers, plain).cast(pa.string()), _fits(plain, empty))
+    elif numbers.dtype == np.uint64:
+        plain &= numbers <= LARGEST_INTEGER
+    return from_numpy(numbers.astype(np.int64, copy=False), plain), empty
 
 
 def _texts(cells: pa.Array, reader: CellReader) -> Settled:
@@ -161,6 +181,15 @@ def _parsed(texts: pa.Array, pattern: str, kind: pa.DataType) -> tuple[NDArray[A
     return to_numpy(parsed), to_mask(matches)
 
 
+def _are_empty(numbers: pa.Array) -> Mask:
+    empty = to_mask(numbers.is_null())
+    return empty | np.isnan(to_numpy(numbers)) if pa.types.is_floating(numbers.type) else empty
+
+
+def _or_zero(numbers: NDArray[Any], is_kept: Mask) -> NDArray[Any]:
+    return numbers if is_kept.all() else np.where(is_kept, numbers, 0)
+
+
 def _might_be_missing(numbers: NDArray[Any], reader: CellReader) -> Mask:
     """Compared as floats, which can only flag too many."""
     return np.isin(numbers, np.array(_missing_as(float, reader), np.float64))
@@ -184,12 +213,16 @@ def _fits(plain: Mask, empty: Mask) -> NDArray[np.int8]:
     return empty * np.int8(Fit.EMPTY) + unsettled * np.int8(UNSETTLED)
 
 
-def _clamp(
-    exact: NDArray[Any], bounds: tuple[Any, Any], values: NDArray[Any], fits: NDArray[np.int8]
-) -> None:
-    """In place. `exact` holds the values before any rounding."""
-    is_read = (fits == Fit.GOOD.value) | (fits == Fit.ROUNDED.value)
+def _clamped(
+    values: NDArray[Any],
+    exact: NDArray[Any],
+    bounds: tuple[Any, Any],
+    plain: Mask,
+    fits: NDArray[np.int8],
+) -> Settled:
+    """`exact` holds the values before any rounding. They are copied only if one has to move."""
     for bound, is_past in zip(bounds, (np.less, np.greater), strict=True):
-        if bound is not None:
-            past = is_read & is_past(exact, bound)
+        if bound is not None and (past := plain & is_past(exact, bound)).any():
+            values = values.copy()  # they may be the source's own
             values[past], fits[past] = bound, Fit.OUT_OF_BOUNDS
+    return Settled(from_numpy(values, plain), fits)

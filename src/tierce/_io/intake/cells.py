@@ -7,11 +7,14 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
 
+from tierce._arrays import from_list, from_texts
 from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered, Untyped
 from tierce._schema.schema import Schema, fold
 from tierce._schema.spellings import (
@@ -29,6 +32,7 @@ LARGEST_EXACT_FLOAT = 2**53
 _AS_TEXT = "Give the file's path, or read the column as text (dtype=str in pandas)"
 LARGEST_INTEGER = 2**63 - 1
 LARGEST_NUMBER = 1e300
+_SHORT_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 # What a spreadsheet shows, and saves in a CSV, where a formula failed.
 _ERROR_CELL = re.compile(
     r"#(N/A|NAME\?|GETTING_DATA"
@@ -84,6 +88,19 @@ class CellReader:
         if reading is _UNREADABLE and fold(text) in self._loosely_missing:
             return None, Fit.EMPTY
         return reading
+
+    @cached_property
+    def codes(self) -> pa.Array:
+        """A declared category's, in the schema's order."""
+        assert isinstance(self.column, Category)
+        return from_texts(self.column.codes).cast(pa.string())
+
+    @cached_property
+    def numbered_codes(self) -> tuple[pa.Array, pa.Array]:
+        """Whole numbers, and the code that each is read as unless it stands for missing."""
+        keys = [key for key, code in self._loose.items() if code and _SHORT_WHOLE.fullmatch(key)]
+        codes = [key if key in self._exact else self._loose[key] for key in keys]
+        return from_list(list(map(int, keys)), pa.int64()), from_list(codes, pa.string())
 
     def marks_seen(self, cell: Any) -> tuple[bool, bool]:
         """Whether a number must have a decimal comma; whether its point may mark thousands."""

@@ -35,6 +35,12 @@ class Tally:
         while len(self.examples) < _MAX_EXAMPLES and (text := next(unseen, None)) is not None:
             self.examples.append(text)
 
+    def add_where(self, mask: NDArray[np.bool_], places: NDArray[np.int64]) -> None:
+        if len(self.places) < MAX_PLACES:
+            self.add(places[mask])
+        else:
+            self.count += int(np.count_nonzero(mask))
+
     def listed(self, thing: str, place_word: str, shown: int = 5) -> str:
         plural = "s" * (self.count > 1)
         places = ", ".join(map(str, self.places[:shown])) + ", ..." * (self.count > shown)

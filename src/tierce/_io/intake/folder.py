@@ -10,7 +10,7 @@ import numpy as np
 
 from tierce._io.intake.allowance import PARQUET_CELLS, Allowance
 from tierce._io.intake.parquet import ParquetTable
-from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source
+from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, is_numeric
 from tierce._schema.schema import fold
 from tierce.errors import InputError
 
@@ -25,19 +25,21 @@ def open_folder(folder: Path) -> Source:
     spellings: dict[str, str] = {}
     for name in (name for file in files for name in file.header):
         spellings.setdefault(fold(name), name)
-    header = list(spellings.values())
+    header, total = list(spellings.values()), sum(file.table.rows for file in files)
 
     def batches(positions: Positions) -> Iterator[RawBatch]:
         wanted, rows = {name: header[at] for name, at in positions.items()}, 0
         # All are checked first, so that a fault in the last is found at once.
         allowance = Allowance(folder, sum(path.stat().st_size for path in paths), PARQUET_CELLS)
-        allowance.count_cells(sum(file.table.rows for file in files) * len(wanted))
+        allowance.count_cells(total * len(wanted))
         for parts in [file.batches(file.positions(wanted), allowance) for file in files]:
             for batch in parts:
                 yield RawBatch(batch.columns, np.arange(len(batch.places)) + rows + 1)
                 rows += len(batch.places)
 
-    return Source(str(folder), header, batches)
+    others = {name for file in files for name in file.not_numeric}
+    numeric = {at for at, name in enumerate(spellings) if name not in others}
+    return Source(str(folder), header, batches, rows=total, numeric=numeric)
 
 
 class _File:
@@ -56,6 +58,8 @@ class _File:
         given = {unquote(name): unquote(value) for name, value in pairs}
         added = [name for name in given if fold(name) not in map(fold, stored)]
         self.header = [*stored, *added]
+        others = (field.name for field in self.table.fields if not is_numeric(field.type))
+        self.not_numeric = set(map(fold, [*others, *added]))
         self._values = {
             at: None if given[name] == _NO_VALUE else given[name]
             for at, name in enumerate(added, len(stored))

@@ -10,7 +10,15 @@ import pyarrow as pa
 
 from tierce._arrays import from_numpy
 from tierce._io.intake.arrow_cells import Period, column_reader, widened
-from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, Use, in_batches
+from tierce._io.intake.raw import (
+    Positions,
+    RawBatch,
+    RawColumn,
+    Source,
+    Use,
+    in_batches,
+    is_numeric,
+)
 from tierce._schema.texts import cell_text
 from tierce.errors import InputError
 
@@ -24,6 +32,7 @@ def open_frame(frame: Any, use: Use) -> Source:
         if levels and use not in ("lookup", "edges"):
             frame = frame.reset_index(levels)
         names, rows = list(frame.columns), len(frame)
+        numeric = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"}
 
         def column(at: int) -> tuple[Any, pa.Field | None]:
             cells = _from_pandas(frame.iloc[:, at], pandas)
@@ -31,6 +40,7 @@ def open_frame(frame: Any, use: Use) -> Source:
     else:
         table = _as_arrow(frame)
         names, rows = table.column_names, table.num_rows
+        numeric = {at for at, field in enumerate(table.schema) if is_numeric(field.type)}
 
         def column(at: int) -> tuple[Any, pa.Field | None]:
             return table.column(at), table.field(at)
@@ -42,7 +52,7 @@ def open_frame(frame: Any, use: Use) -> Source:
             readers[name] = RawColumn if field is None else column_reader(name, field)
         return in_batches(columns, np.arange(rows) + 1, lambda name, cells: readers[name](cells))
 
-    return Source("The frame", names, batches)
+    return Source("The frame", names, batches, rows=rows, numeric=numeric)
 
 
 def _as_arrow(frame: Any) -> pa.Table:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tierce._io.intake.allowance import PARQUET_CELLS, Allowance
 from tierce._io.intake.arrow_cells import PARQUET_INTERVAL, UUIDS, column_reader, tagged
-from tierce._io.intake.raw import Positions, RawBatch, Source, batch_rows
+from tierce._io.intake.raw import Positions, RawBatch, Source, batch_rows, is_numeric
 from tierce.errors import InputError
 
 _READ_BUFFER_BYTES = 1 << 20
@@ -29,7 +29,8 @@ def open_parquet(path: Path) -> Source:
         allowance.count_cells(table.rows * len(positions))
         return table.batches(positions, table.measure(positions, allowance))
 
-    return Source(str(path), table.fields.names, batches)
+    numeric = {at for at, field in enumerate(table.fields) if is_numeric(field.type)}
+    return Source(str(path), table.fields.names, batches, rows=table.rows, numeric=numeric)
 
 
 class ParquetTable:
@@ -71,9 +72,11 @@ class ParquetTable:
         fields = {name: self.fields[at] for name, at in positions.items()}
         readers = {name: column_reader(name, field) for name, field in fields.items()}
         step = min(batch_rows(len(fields)), _BATCH_TEXT_BYTES * self.rows // (text_bytes + 1) + 1)
-        rows = 0
+        if step < self.rows:  # Arrow makes room for a power of two, and a batch may be kept
+            step = 1 << step.bit_length() - 1
+        stored, rows = [field.name for field in fields.values()], 0
         with self._opened() as file:
-            for part in file.iter_batches(step, columns=[field.name for field in fields.values()]):
+            for part in file.iter_batches(step, columns=stored, use_threads=False):
                 columns = {name: readers[name](part[fields[name].name]) for name in fields}
                 yield RawBatch(columns, np.arange(rows + 1, rows + 1 + part.num_rows))
                 rows += part.num_rows

@@ -1,6 +1,6 @@
 """Rows as a source holds them, before any cell is interpreted."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from tierce._io.intake.findings import Finding
 from tierce._schema.texts import cell_text
 
 BATCH_CELLS = 1 << 20
+_NARROW_RANGE = 128
 
 # What a source is read for. It sets how much of the layout may be guessed.
 # With "codes" it is read as for a release, but its codes are to be matched with another list's.
@@ -25,7 +26,7 @@ Positions = dict[str, int]  # in the header, under the schema's names, in the so
 class RawColumn:
     """Row i holds `values[index[i]]`, so that a repeated value is read once.
 
-    The values are in the order in which they first come. With no index, row i holds `values[i]`.
+    The values are in any order, and some may be in no row. With no index, row i holds `values[i]`.
     """
 
     values: Sequence[Any] | pa.Array
@@ -33,10 +34,22 @@ class RawColumn:
 
     @classmethod
     def of_arrow(cls, cells: pa.Array) -> "RawColumn":
+        """Its values are the distinct cells, in the order in which they first come."""
         if pa.types.is_null(cells.type):
             return cls(pa.nulls(1), np.zeros(len(cells), np.int32))
         encoded = pc.dictionary_encode(cells, null_encoding="encode")
         return cls(encoded.dictionary, to_numpy(encoded.indices))
+
+    @classmethod
+    def of_dictionary(
+        cls, values: pa.Array, index: NDArray[np.integer], cells: pa.Array
+    ) -> "RawColumn":
+        """Where `cells` has a null, `index` may hold anything."""
+        if not cells.null_count:
+            return cls(values, index)
+        # Arithmetic is several times quicker than assigning by a scattered mask.
+        index = (index.astype(np.intp) + 1) * to_mask(cells.is_valid())
+        return cls(pa.concat_arrays([pa.nulls(1, values.type), values]), index)
 
     @classmethod
     def of_cells(cls, cells: Sequence[Any]) -> "RawColumn":
@@ -50,11 +63,26 @@ class RawColumn:
         is_indexable = self.index is None and isinstance(self.values, pa.Array)
         return self.of_arrow(self.values) if is_indexable else self
 
+    def indexed(self) -> "RawColumn":
+        """As `distinct`, but integers that lie close together need no hashing to be numbered."""
+        cells = self.values
+        if self.index is None and isinstance(cells, pa.Array) and pa.types.is_integer(cells.type):
+            numbers = to_numpy(cells)  # what stands in a null's place can only widen the range
+            low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 0)
+            if high - low < min(_NARROW_RANGE, len(numbers) // _NARROW_RANGE):
+                values = from_numpy(np.arange(high - low + 1, dtype=numbers.dtype) + low)
+                return self.of_dictionary(values, numbers - low, cells)
+        return self.distinct()
+
     def only(self, positions: NDArray[np.integer]) -> "RawColumn":
         """A column of these among the values."""
         if isinstance(self.values, pa.Array):
             return RawColumn(self.values.take(from_numpy(positions)))
         return RawColumn([self.values[at] for at in positions.tolist()])
+
+    def in_rows(self, rows: NDArray[np.integer]) -> "RawColumn":
+        """A column of the cells in these rows."""
+        return self.only(rows if self.index is None else self.index[rows])
 
     def cells(self) -> Sequence[Any]:
         """The values, for `CellReader`. Dates are texts, since Python's cannot hold them all."""
@@ -87,6 +115,12 @@ class Source:
     labels: dict[str, str] = field(default_factory=dict)  # by column
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, then code
     findings: Callable[[], Iterable[Finding]] = tuple  # its own, once its rows have been read
+    rows: int | None = None  # if it is known before they are read, and columns are stored apart
+    numeric: Container[int] = ()  # positions of the columns that are stored as numbers
+
+    def is_large(self, columns: int) -> bool:
+        """Whether so many columns are known to fill more than one batch."""
+        return (self.rows or 0) > batch_rows(columns)
 
     @property
     def is_hand_made(self) -> bool:
@@ -109,6 +143,12 @@ def numbers_in(texts: pa.Array, pattern: str) -> NDArray[np.float64]:
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
 
 
 def is_moment(kind: pa.DataType) -> bool:

@@ -1,15 +1,17 @@
 """Reading one batch of a column: the plain cells in bulk, and the rest one by one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import Mask, from_list, from_numpy
-from tierce._io.intake.bulk import UNSETTLED, settle
+from tierce._arrays import Mask, from_list, from_numpy, to_mask, to_numpy
+from tierce._io.intake.bulk import UNSETTLED, Settled, settle
 from tierce._io.intake.cells import CellReader, Fit
+from tierce._io.intake.compact import compact
 from tierce._io.intake.raw import RawColumn
 from tierce._schema.codes import ARROW_TYPES
 from tierce._schema.spellings import AmbiguousError
@@ -21,48 +23,77 @@ class Readings:
     values: pa.Array
     fits: NDArray[np.int8]
     marks: Mask | None = None  # each cell's `marks_seen`, unless none has any
-    ambiguity: str | None = None  # of the first cell that has one
 
     def take(self, index: NDArray[np.integer] | None) -> "Readings":
         if index is None:
             return self
         fits = self.fits.take(index) if self.fits.any() else np.zeros(len(index), np.int8)
         marks = None if self.marks is None else self.marks[index]
-        return replace(self, values=self.values.take(from_numpy(index)), fits=fits, marks=marks)
+        return replace(self, values=_taken(self.values, index), fits=fits, marks=marks)
 
 
-def read_column(raw: RawColumn, reader: CellReader) -> Readings:
+def read_column(raw: RawColumn, reader: CellReader, is_compact: bool = False) -> Readings:
+    if reader.column.type == "category" and reader.column.declared:
+        raw = raw.indexed()
     settled = settle(raw.values, reader) if isinstance(raw.values, pa.Array) else None
     if settled is None:
-        return _one_by_one(raw.distinct(), reader)
-    values, fits = settled
-    if not (left := np.flatnonzero(fits == UNSETTLED)).size:
-        return Readings(values, fits).take(raw.index)
-    rest = _one_by_one(raw.only(left).distinct(), reader)
-    fits[left] = rest.fits
-    order = np.arange(len(fits))
-    order[left] = np.arange(len(left)) + len(fits)
-    values = pa.concat_arrays([values, rest.values]).take(from_numpy(order))
-    marks = None
-    if rest.marks is not None:
-        marks = np.zeros((len(fits), 2), bool)
-        marks[left] = rest.marks
-    return Readings(values, fits, marks, rest.ambiguity).take(raw.index)
+        read = _one_by_one((raw := raw.indexed()).cells(), reader)
+    else:
+        read = _completed(settled, raw, reader)
+    if is_compact:
+        read = replace(read, values=compact(read.values, reader))
+    return read.take(raw.index)
 
 
 def examples(raw: RawColumn, rows: NDArray[np.intp]) -> Iterator[str]:
     """The texts in these rows, in the order in which they first come."""
-    positions = rows if raw.index is None else np.unique(raw.index[rows])
-    yield from map(cell_text, raw.only(positions).distinct().cells())
+    yield from map(cell_text, raw.in_rows(rows).distinct().cells())
 
 
-def _one_by_one(raw: RawColumn, reader: CellReader) -> Readings:
-    cells, values, fits, ambiguity = raw.cells(), [], [], None
+def ambiguity_of(raw: RawColumn, rows: NDArray[np.intp], reader: CellReader) -> str:
+    """Why the first of these rows, whose fit is AMBIGUOUS, has two readings."""
+    try:
+        reader.read(raw.in_rows(rows[:1]).cells()[0])
+    except AmbiguousError as error:
+        return str(error)
+    raise ValueError("That cell has one reading.")
+
+
+def _taken(values: pa.Array, index: NDArray[np.integer]) -> pa.Array:
+    """Arrow's own `take` is several times slower once a value is null."""
+    if pa.types.is_dictionary(values.type):
+        codes = _taken(values.indices, index)
+        return pa.DictionaryArray.from_arrays(codes, values.dictionary, safe=False)
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        valid = to_mask(values.is_valid()).take(index) if values.null_count else None
+        return from_numpy(to_numpy(values).take(index), valid)
+    return values.take(from_numpy(index))
+
+
+def _completed(settled: Settled, raw: RawColumn, reader: CellReader) -> Readings:
+    values, fits = settled
+    if not (left := np.flatnonzero(fits == UNSETTLED)).size:
+        return Readings(values, fits)
+    others = raw.only(left).distinct()
+    rest = _one_by_one(others.cells(), reader).take(others.index)
+    fits[left] = rest.fits
+    order = np.arange(len(fits))
+    order[left] = np.arange(len(left)) + len(fits)
+    values = _taken(pa.concat_arrays([values, rest.values]), order)
+    marks = None
+    if rest.marks is not None:
+        marks = np.zeros((len(fits), 2), bool)
+        marks[left] = rest.marks
+    return Readings(values, fits, marks)
+
+
+def _one_by_one(cells: Sequence[Any], reader: CellReader) -> Readings:
+    values, fits = [], []
     for cell in cells:
         try:
             value, fit = reader.read(cell)
-        except AmbiguousError as error:
-            value, fit, ambiguity = None, Fit.AMBIGUOUS, ambiguity or str(error)
+        except AmbiguousError:
+            value, fit = None, Fit.AMBIGUOUS
         values.append(value)
         fits.append(fit)
     marks = None
@@ -70,4 +101,4 @@ def _one_by_one(raw: RawColumn, reader: CellReader) -> Readings:
         seen = np.array(list(map(reader.marks_seen, cells)), bool)
         marks = seen if seen.any() else None
     typed = from_list(values, ARROW_TYPES[reader.column.type])
-    return Readings(typed, np.array(fits, np.int8), marks, ambiguity).take(raw.index)
+    return Readings(typed, np.array(fits, np.int8), marks)

@@ -1,7 +1,7 @@
 """Reading a whole source against its schema, and telling the steward what did not fit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,14 +16,14 @@ from tierce._io.intake.header import match_header, with_all_columns
 from tierce._io.intake.id_reader import UnitReader
 from tierce._io.intake.non_records import NonRecords
 from tierce._io.intake.out_of_domain import cells_outside
-from tierce._io.intake.raw import RawBatch, RawColumn, Source
-from tierce._io.intake.readings import examples, read_column
+from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source
+from tierce._io.intake.readings import ambiguity_of, examples, read_column
 from tierce._io.intake.units import UnitChecks
 from tierce._io.intake.weights import negative_rows, of_negative_weights
 from tierce._rules.ranges import holds
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.codes import encode
-from tierce._schema.columns import Category, Column
+from tierce._schema.columns import Category
 from tierce._schema.schema import Schema
 from tierce._schema.spellings import MARK_ADVICE
 
@@ -53,21 +53,34 @@ class Conformer:
         reader: type[CellReader] = CellReader,
         is_protected: bool = True,
         keep_outside: Callable[[pa.Table], object] | None = None,
+        only: Collection[str] | None = None,
+        is_compact: bool = False,
     ) -> None:
-        """`keep_outside` is given the cells that lie outside their domains, as they were."""
-        self._keep_outside = keep_outside
-        self._rules, self._place_word = rulebook.rules, source.place_word
-        self._source_findings = source.findings
+        """`keep_outside` is given the cells that lie outside their domains, as they were.
+
+        With `only`, the rows have just those columns and the unit's. A large source's other
+        columns are then read only where a check of these needs them. With `is_compact`, the
+        columns have the types that `compact` gives.
+        """
+        self._keep_outside, self._is_compact = keep_outside, is_compact
+        self._place_word, self._source_findings = source.place_word, source.findings
         schema = with_all_columns(source, rulebook.schema)
         self._positions = match_header(source, schema)
-        self.names = list(self._positions)  # in the source's order, with the unit's
-        self.schema, self.row_count = schema.in_order(self.names), 0
-        self._columns: dict[str, Column] = dict(schema.columns)
+        self.schema, self.row_count = schema.in_order(list(self._positions)), 0
+        self.names = _wanted(self._positions, schema, only)  # in the source's order
+        is_large = source.is_large(len(self._positions))
+        checked = {*self.names, *_evidence(source, self._positions, schema)}
+        if not is_large:
+            checked = set(self._positions)
+        elif schema.states_unit:  # or else the search for one looks at every column
+            self._positions = {name: at for name, at in self._positions.items() if name in checked}
+        self._rules = [rule for rule in rulebook.rules if checked >= set(rule.condition.columns)]
+        self._columns = {name: column for name, column in schema.columns.items() if name in checked}
         self._readers = {name: reader(column, schema) for name, column in self._columns.items()}
         if schema.unit:
             ids = self._columns[schema.unit.column] = Category(type="category")
             self._readers[schema.unit.column] = UnitReader(ids, schema)
-        self._non_records = NonRecords(source, rulebook.schema)
+        self._non_records = NonRecords(source, rulebook.schema, is_large)
         source = replace(source, batches=self._non_records.batches)
         self._units = UnitChecks(source, schema, is_protected)
         self._untyped = AmbiguousFormats(schema)
@@ -99,7 +112,11 @@ class Conformer:
         return [finding.text for finding in found]
 
     def _conform(self, batch: RawBatch) -> pa.Table:
-        typed = {name: self._typed(name, raw, batch.places) for name, raw in batch.columns.items()}
+        typed = {
+            name: self._typed(name, raw, batch.places)
+            for name, raw in batch.columns.items()
+            if name in self._columns
+        }
         ruled = {name for rule in self._rules for name in rule.condition.columns}
         codes = {name: encode(self._columns[name], typed[name]) for name in ruled}
         for rule in self._rules if ruled else ():
@@ -107,16 +124,17 @@ class Conformer:
         self._units.add(batch, typed)
         self._untyped.add(typed, batch.places)
         self.row_count += len(batch.places)
-        return pa.table(typed)
+        return pa.table({name: typed[name] for name in self.names})
 
     def _typed(self, name: str, raw: RawColumn, places: NDArray[np.int64]) -> pa.Array:
-        read = read_column(raw, self._readers[name])
-        if read.ambiguity:
-            self._ambiguities.setdefault(name, read.ambiguity)
-        for fit in Fit if read.fits.any() else ():
-            if fit is not Fit.GOOD and (rows := np.flatnonzero(read.fits == fit.value)).size:
-                texts = () if fit is Fit.EMPTY else examples(raw, rows)
-                self._fits[name, fit].add(places[rows], texts)
+        read = read_column(raw, reader := self._readers[name], self._is_compact)
+        for fit in map(Fit, range(Fit.EMPTY, read.fits.max(initial=Fit.GOOD) + 1)):
+            if fit is Fit.EMPTY:
+                self._fits[name, fit].add_where(read.fits == fit.value, places)
+            elif (rows := np.flatnonzero(read.fits == fit.value)).size:
+                self._fits[name, fit].add(places[rows], examples(raw, rows))
+                if fit is Fit.AMBIGUOUS and name not in self._ambiguities:
+                    self._ambiguities[name] = ambiguity_of(raw, rows, reader)
         if name == self.schema.weight:
             self._negative_weights.add(places[negative_rows(self.schema, name, raw, read)])
         keep = self._keep_outside if name in self.schema.columns else None
@@ -155,3 +173,17 @@ class Conformer:
                     "They are still used, and every synthetic row will obey the rule."
                 )
                 yield Finding(None, text, tally)
+
+
+def _wanted(positions: Positions, schema: Schema, only: Collection[str] | None) -> list[str]:
+    """At least one column, or the rows could not be counted."""
+    names = [n for n in positions if only is None or n in only or n not in schema.columns]
+    return names or list(positions)[:1]
+
+
+def _evidence(source: Source, positions: Positions, schema: Schema) -> Iterator[str]:
+    """The columns whose decimal marks or dates could show that another's have two readings."""
+    for name, column in schema.columns.items():
+        may_have_marks = column.type in ("integer", "number") and schema.decimal_mark is None
+        if column.type == "unknown" or (may_have_marks and positions[name] not in source.numeric):
+            yield name

@@ -27,14 +27,15 @@ _KINDS = (
 class NonRecords:
     """Wraps a source's batches, and keeps an excerpt of them to judge after the last one."""
 
-    def __init__(self, source: Source, schema: Schema) -> None:
+    def __init__(self, source: Source, schema: Schema, is_large: bool) -> None:
         self._source, self._schema = source, schema
         self._excerpt: Excerpt | None = None
-        self._is_whole = not schema.records_only
+        self._is_whole = not (schema.records_only or is_large)
+        self._is_vouched = bool(source.is_hand_made or schema.columns or schema.header is not None)
 
     def batches(self, positions: Positions) -> Iterator[RawBatch]:
-        """A row's label may be in a column that is not read. Past their first batch, formats that
-        only programs write are not looked at."""
+        """A row's label may be in a column that is not read. Formats that only programs write are
+        looked at only if they fit in one batch."""
         header, names = self._source.header, {at: name for name, at in positions.items()}
         if self._source.is_hand_made and self._is_whole:
             names = {at: f"\0{at}" for at in range(len(header))[:_UNREAD_COLUMNS]} | names
@@ -42,6 +43,8 @@ class NonRecords:
         for batch in self._source.batches(watched):
             yield RawBatch({name: batch.columns[name] for name in positions}, batch.places)
             # Only afterwards, so that a caller who peeks at the first batch leaves no trace.
+            if self._is_vouched and not self._is_whole:
+                continue
             if self._excerpt is None:
                 spelt = {name: cell_text(header[at]) for name, at in watched.items()}
                 self._excerpt = Excerpt(batch, spelt, self._schema)
@@ -54,8 +57,7 @@ class NonRecords:
         excerpt, source = self._excerpt, self._source
         if excerpt is None:
             return
-        is_vouched = source.is_hand_made or self._schema.columns or self._schema.header is not None
-        if not is_vouched and is_record(excerpt.names, excerpt.columns):
+        if not self._is_vouched and is_record(excerpt.names, excerpt.columns):
             text = (
                 f"{source.name} has column names that look like somebody's record, and they would "
                 "be published. If its file has no header, read it so (header=None in pandas). If "

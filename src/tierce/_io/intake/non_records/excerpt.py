@@ -202,10 +202,7 @@ def _numbers(texts: pa.Array, mark: str) -> Numbers:
 
 
 def _texts(batch: RawBatch, rows: NDArray[np.intp]) -> list[list[str]]:
-    columns = [
-        map(_text, raw.only(rows if raw.index is None else raw.index[rows]).cells())
-        for raw in batch.columns.values()
-    ]
+    columns = [map(_text, raw.in_rows(rows).cells()) for raw in batch.columns.values()]
     return list(map(list, zip(*columns, strict=True)))
 
 

@@ -1,0 +1,28 @@
+"""Typed values in the least room that their column's declaration allows.
+
+The type depends on the schema alone, so all of a column's batches have the same.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierce._io.intake.cells import CellReader
+from tierce._schema.columns import Integer
+
+
+def compact(values: pa.Array, reader: CellReader) -> pa.Array:
+    """The values must lie in the column's domain. A category's dictionary is its list of codes."""
+    column = reader.column
+    if column.type == "category" and column.declared:
+        indices = pc.index_in(values, value_set=reader.codes).cast(_narrowest(0, len(reader.codes)))
+        return pa.DictionaryArray.from_arrays(indices, reader.codes, safe=False)
+    if isinstance(column, Integer) and column.min is not None and column.max is not None:
+        return values.cast(_narrowest(column.min, column.max), safe=False)
+    return values
+
+
+def _narrowest(low: int, high: int) -> pa.DataType:
+    sizes = map(np.iinfo, (np.int8, np.int16, np.int32))
+    fitting = (size.dtype for size in sizes if size.min <= low and high <= size.max)
+    return pa.from_numpy_dtype(next(fitting, np.int64))
