@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
+from tierce._relations.pruning import pruned
 from tierce._relations.relation import Relation, Row
 from tierce._relations.scalar import TRUE, Ref, Scalar, Value
 from tierce._sql.facts import Known
@@ -82,6 +83,14 @@ class Query:
     # Each key's values, if each grouping set is measured in its own right. `groups` then has just
     # enough of their cross to give every group of every set.
     key_values: tuple[tuple[Value, ...], ...] = field(default=(), repr=False)
+
+    @property
+    def relation_read(self) -> Relation:
+        """Without the columns that no key and no aggregate needs."""
+        read = [key.value for key in self.keys]
+        for _, each in self.aggregates:
+            read += [*each.values, each.condition, *filter(None, [each.weight])]
+        return pruned(self.relation, read)
 
     @property
     def rows_to_work_out(self) -> int:

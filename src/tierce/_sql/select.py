@@ -92,11 +92,7 @@ def _pruned(found: Rows | Noisy) -> Rows | Noisy:
     if isinstance(found, Rows):
         read = [each.term.scalar for each in found.scope.bindings]
         return replace(found, relation=pruned(found.private, read))
-    query = found.query
-    read = [key.value for key in query.keys]
-    for _, each in query.aggregates:
-        read += [*each.values, each.condition, *filter(None, [each.weight])]
-    return replace(found, query=replace(query, relation=pruned(query.relation, read)))
+    return replace(found, query=replace(found.query, relation=found.query.relation_read))
 
 
 def _select(node: Node, sources: Sources) -> Rows | Noisy:

@@ -35,6 +35,8 @@ DAYS += ["2001-01-01 00:00:60", "2001-01-01T00:00:00Z", "3/4/2001", "17/10/14", 
 SECONDS = [0, -1, 86_399, 631_152_000, 1_577_836_800, -62_135_596_800, 253_402_300_800]
 MISSING = ["N", "-9", "07", "0", "1.10", "1e2", "99,0", "inf", "True", str(2**53 + 1), "1e-7"]
 MISSING += ["1970-01-01", "1969-12-31 23:59:59", "1970-01-01 00:00:00.000", "2020-01-01T00:00:01"]
+CODES = ["0", "-0", "1", "7", "007", "7.0", "-9", "-1", "010", "1e2", "99.0", "N", "a b", "true"]
+CODES += [str(2**53 + 1), "0.5"]
 
 
 def arrays(kind, hard, any_cell):
@@ -89,6 +91,12 @@ def schemas(draw, kind):
     facts["decimal_mark"] = draw(st.sampled_from([None, ".", ","]))
     if kind == "unit":
         return facts | {"unit": {"column": "x", "max_rows": 1}, "columns": {"y": {}}}
+    if kind == "listed":
+        values = draw(st.lists(st.sampled_from(CODES), min_size=1, unique=True))
+        labels = dict(zip(values, ["1", "-9", *(f"of {code}" for code in values)], strict=False))
+        column = {"type": "category", "values": draw(st.sampled_from([values, labels]))}
+        facts["missing"] = [text for text in facts["missing"] if text not in values]
+        return facts | {"columns": {"x": column}}
     column = {"type": kind}
     if kind in BOUNDS:
         low, high = draw(st.sampled_from(BOUNDS[kind]))
@@ -115,7 +123,7 @@ def one_by_one(*arguments):
     [
         *(
             pytest.param(kind, cells, id=f"{name} as {kind}")
-            for kind in ("integer", "number", "category", "unit", "unknown")
+            for kind in ("integer", "number", "category", "listed", "unit", "unknown")
             for name, cells in (("numbers", NUMBERS), ("texts", TEXTS))
         ),
         *(

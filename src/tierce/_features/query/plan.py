@@ -128,7 +128,7 @@ class QueryPlan(Plan[Answers]):
         return sum((x.workload(self._queries[key]) for key, x in self._populations.items()), total)
 
     def columns_read(self) -> set[str]:
-        relations = [query.relation for query in self._queries.values()]
+        relations = [query.relation_read for query in self._queries.values()]
         relations += [each.sampling.table for each in self._populations.values()]
         return {name for relation in relations for name in columns_read(relation)}
 

@@ -3,7 +3,6 @@
 The type depends on the schema alone, so all of a column's batches have the same.
 """
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,6 +22,5 @@ def compact(values: pa.Array, reader: CellReader) -> pa.Array:
 
 
 def _narrowest(low: int, high: int) -> pa.DataType:
-    sizes = map(np.iinfo, (np.int8, np.int16, np.int32))
-    fitting = (size.dtype for size in sizes if size.min <= low and high <= size.max)
-    return pa.from_numpy_dtype(next(fitting, np.int64))
+    kinds, size = (pa.int8(), pa.int16(), pa.int32(), pa.int64()), max(-low - 1, high)
+    return next(kind for kind in kinds if size < 2 ** (kind.bit_width - 1))
