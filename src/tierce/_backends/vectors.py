@@ -6,6 +6,7 @@ toward 0. If its norm is null, infinite or NaN, it becomes 0.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from tierce._privacy.plans.vectors import (
     CLIPPED_NORM,
     ONE,
     PREDICTOR,
+    UNIT_WEIGHT,
     Cells,
     Clusters,
     Equations,
@@ -24,7 +26,7 @@ from tierce._privacy.plans.vectors import (
 )
 from tierce._relations.scalar import Constant, Ref, Scalar
 
-# A number for each row or unit: an array in memory, and an expression in SQL.
+# A number for each row or unit: a program's step in memory, and an expression in SQL.
 # A vector of them is an array whose first axis runs over its components.
 Values = Any
 LEAST_FACTOR = 1e-100  # floats could round a smaller clipping factor coarsely, so it becomes 0
@@ -34,6 +36,9 @@ _MAX_ROW_WEIGHT = 1e150  # a larger one could magnify a squared norm that had un
 class Units(ABC):
     """The rows of some whole units, and the arithmetic that a backend does on them.
     No method fails on any value, and no unit's result depends on another unit."""
+
+    are_rows: bool  # whether every row is a unit
+    row_number: Values  # from 1, among its unit's rows in the order of their values
 
     @property
     @abstractmethod
@@ -85,7 +90,7 @@ class Units(ABC):
 
     @abstractmethod
     def rounded(self, vector: Values, factor: Values) -> Values:
-        """The vector times the factor, rounded toward 0. It may overwrite the vector.
+        """The vector times the factor, rounded toward 0.
         A component that is null, NaN or over `GRID` in size becomes 0."""
 
     def product(self, *factors: Values) -> Values:
@@ -104,12 +109,33 @@ class Units(ABC):
         return self.apply("-", vector, self.by_row(means))
 
 
+def on_each(function: Callable[..., Any], *operands: Values) -> Values:
+    """The function on each component, with NumPy's broadcasting."""
+    return np.frompyfunc(function, len(operands), 1)(*operands)
+
+
 class Contributions(NamedTuple):
     """Vectors of integers, to be summed as they are or as outer products."""
 
     scores: Values
     information_roots: Values
     dispersion: Values
+
+
+def row_weights(units: Units) -> Values:
+    """Integers for a unit's rows, as even as can be, that add up to `UNIT_WEIGHT`. Or 1 for a row
+    that is a unit."""
+    if units.are_rows:
+        return units.column(ONE)
+    count = units.by_row(units.row_counts)
+    half = units.apply("floor", units.apply("/", count, 2.0))
+
+    def of_first(rows: Values) -> Values:
+        whole = units.apply("+", units.product(rows, float(UNIT_WEIGHT)), half)
+        return units.apply("floor", units.apply("/", whole, count))
+
+    before = units.apply("-", units.row_number, 1.0)
+    return units.apply("-", of_first(units.row_number), of_first(before))
 
 
 def squared_norms(units: Units, plan: Equations, of: Norm) -> Values:

@@ -10,8 +10,8 @@ import pytest
 
 from tierce._audit.replay import PrivacyFaultError, replay
 from tierce._backends import vectors
-from tierce._backends.duck import models as duck_models
-from tierce._backends.duck.vectors import Block
+from tierce._backends.duck import design_rows
+from tierce._backends.duck.programs import Program
 from tierce._features.estimators.estimators import vault_job
 from tierce._features.hypothesis_tests.job import ChiSquare
 from tierce._features.regression.job import Regress
@@ -144,7 +144,7 @@ def test_a_unit_adds_the_same_wherever_the_blocks_are_cut():
 
         def job(given, request=request):
             size = 1 << 21 if given is frame else 500
-            with patch.object(duck_models, "_BATCH_VALUES", size):
+            with patch.object(design_rows, "_BATCH_VALUES", size):
                 return regression(request, schema, {"epsilon": 5}, given)
 
         tightness.append(replayed(job, (frame, frame.sample(frac=1, random_state=0))).tightness)
@@ -154,7 +154,7 @@ def test_a_unit_adds_the_same_wherever_the_blocks_are_cut():
 @pytest.mark.parametrize(
     ("owner", "name", "fault"),
     [
-        (Block, "clipping_factor", lambda block, size, bound: np.ones(len(size))),
+        (Program, "clipping_factor", lambda units, size, bound: units.apply("<=", size, size)),
         (vectors, "CLIPPED_NORM", 1.01 * vectors.CLIPPED_NORM),
     ],
 )

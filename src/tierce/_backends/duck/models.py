@@ -1,191 +1,122 @@
-"""The backend for models on one machine: DuckDB gives a design's rows, and NumPy bounds them."""
+"""The backend for models on one machine: DuckDB gives a design's rows, and a program bounds them."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise
-from typing import Any
+from functools import partial, reduce
+from itertools import starmap
+from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import to_numpy
-from tierce._backends.duck import vectors
+from tierce._backends import levels, vectors
+from tierce._backends.duck import block_sums
+from tierce._backends.duck.batches import Batch
+from tierce._backends.duck.design_rows import DesignRows
+from tierce._backends.duck.programs import Program
 from tierce._backends.duck.queries import DuckQueryBackend
-from tierce._backends.duck.session import DuckSession
-from tierce._backends.duck.vectors import BLOCK_UNITS, Block, Integers
-from tierce._backends.relations import U, relation_sql
+from tierce._backends.duck.vector_loops import Integers
 from tierce._backends.sessions import Stored, quiet_failure
+from tierce._backends.vectors import Values
 from tierce._privacy.backend import Norm
 from tierce._privacy.plans.unit_cells import CellMeans, CellNorm, GroupVectors, UnitCells
-from tierce._privacy.plans.vectors import (
-    LARGEST_VALUE,
-    Cells,
-    Clusters,
-    Design,
-    Equations,
-    Floats,
-    Magnitudes,
-)
-from tierce._relations.dialects.base import listed
-from tierce._relations.relation import rows_per_unit
-from tierce._storage.memory import working_bytes
+from tierce._privacy.plans.vectors import Cells, Clusters, Design, Equations, Floats, Magnitudes
 
 Sums = list[NDArray[Any]]
-_KEPT_SHARE = 0.43  # of the working memory: a smaller design is read once, a larger at every step
-_BATCH_VALUES = 1 << 21
+T = TypeVar("T")
 
 
 class DuckModelBackend(DuckQueryBackend):
     def __init__(self, tables: Mapping[str, Stored]) -> None:
         super().__init__(tables)
-        self._kept: tuple[Design, list[list[Block]]] | None = None
+        self._rows: DesignRows | None = None
 
     def sizes(self, design: Design) -> NDArray[Any]:
-        return self._total(design, vectors.sizes)[0]
+        units = self._units(design)
+        return self._norm_counts(units, units.product(*[units.row_counts] * 2))
 
     def magnitudes(self, design: Design, plans: tuple[Magnitudes, ...]) -> Sums:
-        return self._total(design, partial(vectors.magnitudes, plans))
+        units = self._units(design)
+        outputs = [vectors.row_weights(units), *(units.column(plan.value) for plan in plans)]
+        return self._total(units, outputs, partial(block_sums.magnitudes, plans))
 
     def norms(self, plan: Equations, of: Norm) -> NDArray[Any]:
-        return self._total(plan.design, partial(vectors.norms, plan, of))[0]
+        units = self._units(plan.design)
+        return self._norm_counts(units, vectors.squared_norms(units, plan, of))
 
     def equations(self, plan: Equations) -> Sums:
-        return self._total(plan.design, partial(vectors.equations, plan))
+        units = self._units(plan.design)
+        sums = self._total(units, vectors.contributions(units, plan), block_sums.equations)
+        return [block_sums.mirrored(each) if each.ndim == 2 else each for each in sums]
 
     def cells(self, plan: Cells) -> NDArray[Any]:
-        return self._total(plan.equations.design, partial(vectors.cells, plan))[0]
+        units = self._units(plan.equations.design)
+        return self._sums_by_place(units, vectors.cell_terms(units, plan), plan.count)
 
     def clusters(self, plan: Clusters) -> NDArray[Any]:
-        return self._total(plan.design, partial(vectors.clusters, plan))[0]
+        units = self._units(plan.design)
+        return self._sums_by_place(units, vectors.differences(units, plan), len(plan.centres))
 
     def cell_norms(self, plan: UnitCells, of: CellNorm) -> NDArray[Any]:
-        return self._total(plan.design, partial(vectors.cell_norms, plan, of))[0]
+        units = self._units(plan.design)
+        return self._norm_counts(units, levels.squared_norms(units, plan, of))
 
     def group_sums(self, plan: GroupVectors) -> NDArray[Any]:
-        return self._total(plan.cells.design, partial(vectors.group_sums, plan))[0]
+        units = self._units(plan.cells.design)
+        return self._sums_by_place(units, levels.group_vectors(units, plan), plan.cells.group_count)
 
     def level_totals(self, plan: CellMeans) -> NDArray[Any]:
-        design = plan.cells.design
-        keys: list[Floats] = [np.zeros(0)]
-        totals = [np.zeros((0, 1 + 2 * len(plan.cells.transform)), np.int64)]
-        with quiet_failure(), np.errstate(all="ignore"):
-            for blocks in self._batches(design):
-                ready = [vectors.with_effects_removed(design.within, each) for each in blocks]
-                own_keys, own_totals = vectors.level_totals(plan, ready)
-                keys.append(own_keys)
-                totals.append(own_totals)
-        return vectors.added_by_key(np.concatenate(keys), np.vstack(totals))[1]
+        units = self._units(plan.cells.design)
+        blocks = units.giving(levels.weighted_means(units, plan))
 
-    def _total(self, design: Design, of_block: Callable[[Block], list[Integers]]) -> Sums:
-        def of_batch(blocks: list[Block]) -> Sums:
-            # A batch has under 2^8 blocks, so its sums fit in 64 bits.
-            with np.errstate(all="ignore"):
-                ready = map(partial(vectors.with_effects_removed, design.within), blocks)
-                each = zip(*map(of_block, ready), strict=True)
-                return [np.sum(parts, axis=0).astype(object) for parts in each]
+        def of_batch(batch: Batch) -> tuple[Floats, Integers]:
+            each = ((keys.copy(), whole.T.astype(np.int64)) for keys, whole in blocks(batch))
+            return block_sums.added_by_key(each)
 
-        starts = None if rows_per_unit(design.relation) == 1 else np.zeros(1, np.int64)
-        total = of_batch([Block(np.empty((len(design.values), 0)), starts)])
+        return block_sums.added_by_key(self._on_batches(of_batch))[1]
+
+    def _units(self, design: Design) -> Program:
+        """The rows are kept with any fixed effects still in them, since those change."""
+        if not self._rows or self._rows.design != replace(design, within=None):
+            self._rows = DesignRows(self._tables, replace(design, within=None))
+        return Program(design, self._rows.parts)
+
+    def _norm_counts(self, units: Program, squared: Values) -> NDArray[Any]:
+        return self._total(units, [squared], block_sums.norm_counts)[0]
+
+    def _sums_by_place(self, units: Program, terms: Sequence[Values], places: int) -> NDArray[Any]:
+        return self._total(units, terms, partial(block_sums.by_place, places))[0]
+
+    def _total(
+        self, units: Program, outputs: Sequence[Values], of_block: Callable[..., list[Integers]]
+    ) -> Sums:
+        blocks = units.giving(outputs)
+
+        def of_batch(batch: Batch) -> Sums:
+            # A batch has under 2^20 rows, so its sums fit in 64 bits.
+            sums = reduce(_added, starmap(of_block, blocks(batch)))
+            return [each.astype(object) for each in sums]
+
+        return reduce(_added, self._on_batches(of_batch))
+
+    def _on_batches(self, job: Callable[[Batch], T]) -> Iterator[T]:
+        assert self._rows
         with quiet_failure():
-            for sums in _in_threads(of_batch, self._batches(design)):
-                total = [a + b for a, b in zip(total, sums, strict=True)]
-        return total
-
-    def _batches(self, design: Design) -> Iterator[list[Block]]:
-        """The rows as they are read, with any fixed effects still in them."""
-        design = replace(design, within=None)
-        if self._kept and self._kept[0] == design:
-            yield from self._kept[1]
-            return
-        self._kept, kept, size = None, list[list[Block]](), 0
-        room = _KEPT_SHARE * working_bytes()
-        for blocks in filter(None, self._read(design)):
-            size += sum(block.values.nbytes for block in blocks)
-            kept = [*kept, blocks] if size <= room else []
-            yield blocks
-        self._kept = (design, kept) if size <= room else None
-
-    def _read(self, design: Design) -> Iterator[list[Block]]:
-        names = [f"v{at}" for at in range(len(design.values))]
-        rows = min(_BATCH_VALUES // len(names), 1 << 20)
-        with DuckSession().statement() as statement:
-            database = statement.database
-            relation = relation_sql(statement, self._tables, design.relation)
-            # Adding 0 leaves one spelling of zero, so that sorting settles the rows' order.
-            numbers = (statement.dialect.numbered(each).sql for each in design.values)
-            values = map("{} + 0 AS {}".format, numbers, names)
-            every = f"SELECT {listed([U], values)} FROM ({relation})"
-            if rows_per_unit(design.relation) == 1:
-                found = database.sql(f"SELECT {listed(names)} FROM ({every})")
-                yield from map(_of_single_rows, found.to_arrow_reader(rows))
-            else:
-                order = listed([U], names)
-                found = database.sql(
-                    f"""SELECT {order} FROM ({every})
-                    WHERE {" AND ".join(f"isfinite({name})" for name in names)} ORDER BY {order}"""
-                )
-                yield from _of_whole_units(found.to_arrow_reader(rows))
+            yield from _in_threads(job, self._rows.batches())
 
 
-def _of_single_rows(batch: pa.RecordBatch) -> list[Block]:
-    columns = [_floats(column) for column in batch.columns]
-    blocks = []
-    for start in range(0, batch.num_rows, BLOCK_UNITS):
-        values = np.stack([column[start : start + BLOCK_UNITS] for column in columns])
-        if not -LARGEST_VALUE <= values.min() <= values.max() <= LARGEST_VALUE:
-            values = _clamped(values.compress(np.isfinite(values).all(axis=0), axis=1))
-        blocks.append(Block(values, None))
-    return blocks
+def _added(first: Sums, second: Sums) -> Sums:
+    return [a + b for a, b in zip(first, second, strict=True)]
 
 
-def _of_whole_units(batches: Iterable[pa.RecordBatch]) -> Iterator[list[Block]]:
-    """A batch's last unit may go on in the next, so its rows are held back."""
-    held: list[Floats] = []
-    last = None
-    for batch in (each for each in batches if each.num_rows):
-        units, *columns = batch.columns
-        values = _clamped(np.stack([_floats(column) for column in columns]))
-        is_new = np.diff(to_numpy(units.dictionary_encode().indices), prepend=0) != 0
-        is_new[0], last = units[0].as_py() != last, units[-1].as_py()
-        if (starts := np.flatnonzero(is_new)).size:
-            whole = np.hstack([*held, values[:, : starts[-1]]])
-            yield _in_blocks(whole, np.union1d([0], starts + whole.shape[1] - starts[-1]))
-            held, values = [], values[:, starts[-1] :]
-        held.append(values)
-    if held:
-        whole = np.hstack(held)
-        yield _in_blocks(whole, np.array([0, whole.shape[1]]))
-
-
-def _in_blocks(values: Floats, starts: Integers) -> list[Block]:
-    """A block ends with the first unit that takes it past `BLOCK_UNITS` rows."""
-    ends = np.searchsorted(starts, np.arange(0, starts[-1], BLOCK_UNITS))
-    return [
-        Block(values[:, starts[a] : starts[b]].copy(), starts[a : b + 1] - starts[a])
-        for a, b in pairwise(np.union1d(ends, [len(starts) - 1]))
-    ]
-
-
-def _floats(column: pa.Array) -> Floats:
-    return to_numpy(column.fill_null(np.nan) if column.null_count else column)
-
-
-def _clamped(values: Floats) -> Floats:
-    return np.ascontiguousarray(np.clip(values, -LARGEST_VALUE, LARGEST_VALUE))
-
-
-def _in_threads(
-    job: Callable[[list[Block]], Sums], batches: Iterable[list[Block]]
-) -> Iterator[Sums]:
+def _in_threads(job: Callable[[Batch], T], batches: Iterable[Batch]) -> Iterator[T]:
     """Only a few batches are in hand at once."""
     workers = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[Sums]] = deque()
+        pending: deque[Future[T]] = deque()
         for batch in batches:
             pending.append(pool.submit(job, batch))
             if len(pending) > workers:

@@ -1,101 +1,89 @@
-"""Compiled loops over a block of rows, held as one array for each column.
-
-No sum of floats is reordered or fused, so a row's result cannot depend on its position in the
-block, which other units decide. BLAS makes no such promise.
-"""
-
-import math
+"""Compiled loops that make a design's rows ready, and that add up what its units give."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tierce._compiled import compiled, compiled_strictly
-from tierce._privacy.plans.vectors import GRID, ONE, UNIT_WEIGHT, Floats
+from tierce._privacy.plans.vectors import LARGEST_VALUE, NORM_BINS, Floats
 
-Places = NDArray[np.int64]
-C_FUNCTIONS = ("exp", "ln", "erfc")
-
-
-@compiled_strictly
-def combine(values: Floats, columns: Places, matrix: Floats, out: Floats) -> None:
-    """The matrix times the columns."""
-    for i in range(len(matrix)):
-        total = out[i]
-        total[:] = 0.0
-        for j in range(len(columns)):
-            factor = matrix[i, j]
-            if columns[j] == ONE:
-                for row in range(len(total)):
-                    total[row] += factor
-            elif factor:
-                column = values[columns[j]]
-                for row in range(len(total)):
-                    total[row] += factor * column[row]
+Integers = NDArray[np.int64]
+EXACT_ROWS = 1 << 13  # a product is at most 2^40, so as floats so many add up exactly in any order
 
 
 @compiled_strictly
-def squared_norms(vectors: Floats, out: Floats) -> None:
-    out[:] = 0.0
-    for i in range(len(vectors)):
-        part = vectors[i]
-        for row in range(len(out)):
-            out[row] += part[row] * part[row]
+def gather(column: Floats, rows: NDArray[np.uint64], out: Floats) -> None:
+    """Clamped, and with one spelling of zero, so that sorting settles the rows' order."""
+    for at in range(len(out)):
+        out[at] = min(max(column[rows[at]], -LARGEST_VALUE), LARGEST_VALUE) + 0.0
 
 
 @compiled_strictly
-def from_c_library(function: int, values: Floats, out: Floats) -> None:
-    """One of `C_FUNCTIONS`. NumPy's own versions may round differently along an array."""
-    for row in range(len(values)):
-        x = values[row]
-        out[row] = math.exp(x) if function == 0 else math.log(x) if function == 1 else math.erfc(x)
+def narrowest_type(column: Floats) -> int:
+    """The first of int8, int16, float32 and float64 that holds these values exactly, from 0."""
+    kind = 0
+    for row in range(len(column)):
+        x = column[row]
+        is_short = (x == np.trunc(x)) & (abs(x) < 1 << 15)
+        kind = max(kind, int(abs(x) >= 1 << 7) if is_short else 2 + int(np.float32(x) != x))
+    return kind
 
 
 @compiled_strictly
-def unit_sums(parts: Floats, starts: Places, out: Floats) -> None:
-    for i in range(len(parts)):
-        for unit in range(len(starts) - 1):
-            total = 0.0
-            for row in range(starts[unit], starts[unit + 1]):
-                total += parts[i, row]
-            out[i, unit] = total
-
-
-@compiled_strictly
-def cell_sums(parts: Floats, starts: Places, keys: Places, out: Floats) -> None:
-    """Adds each row to the first of its unit's rows that has its key. Keys are numbered from 0."""
-    first = np.full(len(keys), -1)
-    for unit in range(len(starts) - 1):
-        for row in range(starts[unit], starts[unit + 1]):
-            if first[keys[row]] < starts[unit]:
-                first[keys[row]] = row
-            for i in range(len(parts)):
-                out[i, first[keys[row]]] += parts[i, row]
-
-
-@compiled_strictly
-def round_to_grid(vectors: Floats, factors: Floats) -> None:
-    """In place: scaled, and rounded toward 0. What overflowed on the way becomes 0."""
-    for i in range(len(vectors)):
-        part = vectors[i]
-        for row in range(len(factors)):
-            scaled = part[row] * factors[row]
-            part[row] = np.trunc(scaled) if abs(scaled) <= GRID else 0.0
+def sort_within_units(values: Floats, numbers: Floats, order: Integers) -> None:
+    """Puts each unit's rows in the order of their values. `numbers` counts its rows from 1."""
+    for row in range(len(numbers)):
+        low, high = row + 1 - int(numbers[row]), row
+        while low < high:
+            middle, place = (low + high) // 2, 0
+            other = order[middle]
+            while place < len(values) - 1 and values[place, other] == values[place, row]:
+                place += 1
+            is_later = values[place, other] <= values[place, row]
+            low, high = (middle + 1, high) if is_later else (low, middle)
+        for at in range(row, low, -1):
+            order[at] = order[at - 1]
+        order[low] = row
 
 
 @compiled
 def outer_sum(whole: Floats, out: Floats) -> None:
-    """The sum of the rows' outer products, exact for integers. On few columns, BLAS is slower."""
-    for i in range(len(whole)):
-        for j in range(i + 1):
-            first, second, total = whole[i], whole[j], 0.0
-            for row in range(len(first)):
-                total += first[row] * second[row]
-            out[i, j] = out[j, i] = total
+    """The lower triangle of the sum of the rows' outer products. It takes three components by three
+    at a time, so that each is read less often."""
+    last = len(whole) - 1
+    for i0 in range(0, len(whole), 3):
+        i1, i2 = min(i0 + 1, last), min(i0 + 2, last)
+        a0, a1, a2 = _array(whole, i0), _array(whole, i1), _array(whole, i2)
+        for j0 in range(0, i0 + 1, 3):
+            j1, j2 = min(j0 + 1, last), min(j0 + 2, last)
+            b0, b1, b2 = _array(whole, j0), _array(whole, j1), _array(whole, j2)
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+            for row in range(len(a0)):
+                x0, x1, x2, y0, y1, y2 = a0[row], a1[row], a2[row], b0[row], b1[row], b2[row]
+                s00, s01, s02 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2
+                s10, s11, s12 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2
+                s20, s21, s22 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2
+            out[i0, j0], out[i0, j1], out[i0, j2] = s00, s01, s02
+            out[i1, j0], out[i1, j1], out[i1, j2] = s10, s11, s12
+            out[i2, j0], out[i2, j1], out[i2, j2] = s20, s21, s22
+
+
+@compiled
+def _array(vectors: Floats, at: int) -> Floats:
+    """It copies nothing, but tells the compiler that the values are adjacent."""
+    return np.ascontiguousarray(vectors[at])
+
+
+@compiled_strictly
+def count_norms(squared: Floats, counts: Integers) -> None:
+    """A squared norm's bin is the least power of 2 at or above it, read from the float's bits."""
+    for row in range(len(squared)):
+        power = (int(np.float64(squared[row]).view(np.int64)) - 1 >> 52) - 1022
+        counts[min(max(power + NORM_BINS // 2 - 1, 0), NORM_BINS - 1)] += 1
 
 
 @compiled_strictly
 def count_magnitudes(
-    values: Floats, centre: float, least: int, bits: int, weights: Places, counts: Places
+    values: Floats, centre: float, least: int, bits: int, weights: Floats, counts: Integers
 ) -> None:
     """A float's leading bits rise with its size, so they number the bins."""
     middle = len(counts) // 2
@@ -103,14 +91,4 @@ def count_magnitudes(
         distance = values[row] - centre
         leading = int(np.float64(abs(distance)).view(np.int64)) >> (52 - bits)
         step = min(max(leading - ((1023 + least) << bits) + 1, 0), middle)
-        counts[middle + (step if distance > 0 else -step)] += weights[row]
-
-
-@compiled_strictly
-def share_weights(starts: Places, weights: Places) -> None:
-    """Integer weights for a unit's rows, as even as can be, that add up to `UNIT_WEIGHT`."""
-    for unit in range(len(starts) - 1):
-        rows = starts[unit + 1] - starts[unit]
-        for at in range(rows):
-            before, after = at * UNIT_WEIGHT + rows // 2, (at + 1) * UNIT_WEIGHT + rows // 2
-            weights[starts[unit] + at] = after // rows - before // rows
+        counts[middle + (step if distance > 0 else -step)] += int(weights[row])

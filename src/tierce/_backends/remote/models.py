@@ -22,7 +22,6 @@ from tierce._privacy.plans.grouped import Groups, OpenKeys
 from tierce._privacy.plans.unit_cells import CellMeans, CellNorm, GroupVectors, UnitCells
 from tierce._privacy.plans.vectors import (
     NORM_BINS,
-    UNIT_WEIGHT,
     Cells,
     Clusters,
     Design,
@@ -58,7 +57,7 @@ class RemoteModelBackend(SqlBackend):
                 step = dialect.steps(size, plan.distances[:-1].tolist(), range(plan.side + 1))
                 signed = call("*", step, call("case", call("<", 0, distance), 1, -1))
                 bins.append(dialect.whole(call("+", signed, end - plan.side - 1)))
-            weight = dialect.whole(number(1) if units.are_rows else _row_weight(units))
+            weight = dialect.whole(vectors.row_weights(units))
             rows.select = (
                 f"SELECT {dialect.each_of(bins)} AS bin, {weight} AS weight FROM {rows.source}"
             )
@@ -159,17 +158,6 @@ def _sums_by_place(
     for at, found in statement.rows(units.rows.grouped(keys, totals)):
         sums[at] = _exact(found)
     return sums
-
-
-def _row_weight(units: SqlUnits) -> Scalar:
-    """Integer weights for a unit's rows, as even as can be, that add up to `UNIT_WEIGHT`."""
-
-    def of_first(rows: Scalar) -> Scalar:
-        count = units.row_counts
-        half = call("floor", call("/", count, 2))
-        return call("floor", call("/", call("+", call("*", rows, UNIT_WEIGHT), half), count))
-
-    return call("-", of_first(units.row_number), of_first(call("-", units.row_number, 1)))
 
 
 def _names(vector: Iterable[Written]) -> list[str]:

@@ -1,6 +1,6 @@
 """Arithmetic on a design's units in SQL. A unit's value is repeated on each of its rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from tierce._backends.layers import Layers
 from tierce._backends.levels import without_effects
 from tierce._backends.relations import U
 from tierce._backends.sessions import Statement
-from tierce._backends.vectors import LEAST_FACTOR, Units, Values
+from tierce._backends.vectors import LEAST_FACTOR, Units, Values, on_each
 from tierce._privacy.plans.vectors import GRID, LARGEST_VALUE, ONE, Design, Floats
 from tierce._relations.arrays import arrow_array
 from tierce._relations.dialects.base import Written, clamped, listed, written
@@ -56,7 +56,7 @@ class SqlUnits(Units):
         return number(1) if place == ONE else self._values[place]
 
     def apply(self, operator: str, *operands: Values) -> Values:
-        result = _each(partial(call, operator), *operands)
+        result = on_each(partial(call, operator), *operands)
         length = sum(len(self._dialect.sql(part)) for part in np.ravel(result))
         # `greatest` is left in place, so that a dialect sees the bounds of a clamp.
         is_cheap = operator == "greatest" or (length <= _SHORT and operator not in ("exp", "ln"))
@@ -70,20 +70,20 @@ class SqlUnits(Units):
         return self._named([self._sum(each) for each in terms])
 
     def nearest(self, points: Floats) -> tuple[Values, Values]:
-        gaps = _each(partial(call, "-"), self._values, points)
+        gaps = on_each(partial(call, "-"), self._values, points)
         distances = self.rows.named(self._sum(call("*", a, a) for a in each) for each in gaps)
         least = self.rows.one(call("least", *distances))
         place = self.rows.one(_first([call("=", d, least) for d in distances], range(len(points))))
         is_nearest = [call("=", place, at) for at in range(len(points))]
         point = [_first(is_nearest, coordinates) for coordinates in points.T]
-        return place, self._named(_each(partial(call, "-"), self._values, point))
+        return place, self._named(on_each(partial(call, "-"), self._values, point))
 
     def squared_norm(self, vector: Values) -> Written:
         return self.rows.one(self._sum(call("*", part, part) for part in vector))
 
     def by_unit(self, of_rows: Values) -> Values:
         named = self._named(of_rows)
-        return named if self.are_rows else self._named(_each(partial(self._sum_over, U), named))
+        return named if self.are_rows else self._named(on_each(partial(self._sum_over, U), named))
 
     def by_row(self, of_units: Values) -> Values:
         return of_units
@@ -94,8 +94,8 @@ class SqlUnits(Units):
         cell, named = f"{U}, {self.rows.one(key).sql}", self._named(of_rows)
         rank = f"row_number() OVER (PARTITION BY {cell} ORDER BY {self.row_number.sql})"
         is_first = call("=", self.rows.one(self._dialect.number(rank)), 1)
-        sums = self._named(_each(partial(self._sum_over, cell), named))
-        return self._named(_each(lambda each: call("case", is_first, each, 0), sums))
+        sums = self._named(on_each(partial(self._sum_over, cell), named))
+        return self._named(on_each(lambda each: call("case", is_first, each, 0), sums))
 
     def looked_up(self, code: Values, table: Floats) -> Values:
         """The codes in the join are distinct and cover the clamp, so each row comes out once."""
@@ -121,8 +121,8 @@ class SqlUnits(Units):
             kept = call("case", call("<=", call("abs", part), GRID), call("trunc", part), 0)
             return written(self._dialect.whole(kept), "number")
 
-        scaled = self._named(_each(partial(call, "*"), vector, self.rows.one(factor)))
-        return self._named(_each(whole, scaled))
+        scaled = self._named(on_each(partial(call, "*"), vector, self.rows.one(factor)))
+        return self._named(on_each(whole, scaled))
 
     def _moderated(self, values: Iterable[Scalar]) -> list[Written]:
         return self.rows.named(clamped(flushed(v), -LARGEST_VALUE, LARGEST_VALUE) for v in values)
@@ -145,11 +145,6 @@ class SqlUnits(Units):
         nan = self._dialect.number("'NaN'").sql
         safe = f"CASE WHEN abs({part.sql}) < 1e300 THEN {part.sql} ELSE {nan} END"
         return written(f"sum({safe}) {window}", "number", Size(part.size.top + 14, part.size.grain))
-
-
-def _each(function: Callable[..., Scalar], *operands: Values) -> Values:
-    """The function on each component, with NumPy's broadcasting."""
-    return np.frompyfunc(function, len(operands), 1)(*operands)
 
 
 def _first(conditions: Sequence[Scalar], values: Iterable[float]) -> Scalar:

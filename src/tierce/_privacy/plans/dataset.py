@@ -24,7 +24,7 @@ class Dataset(Generic[Backend]):
         self.backend, self.protects, self.is_pure, self.prefix = backend, protects, is_pure, prefix
         self.public_schema = self.schema
         self.known_counts: dict[Any, Integers] = {}  # by histogram
-        self._last_scan: tuple[object, Any] | None = None
+        self._last_scan: tuple[object, str, Any] | None = None
 
     @property
     def schema(self) -> Schema:
@@ -33,12 +33,13 @@ class Dataset(Generic[Backend]):
         tables = backend.schemas.values() if hasattr(backend, "schemas") else [backend.schema]
         return next(iter(tables))  # type: ignore[no-any-return]
 
-    def scan(self, request: Any, read: Callable[[Any], Exact]) -> Exact:
-        """Plans in a row that are parts of the same request share one reading of the rows."""
-        if not self._last_scan or self._last_scan[0] is not request:
+    def scan(self, request: Any, read: Callable[[Any], Exact], of: str = "") -> Exact:
+        """Plans in a row that are parts of the same request share one reading of the rows.
+        `of` names what is read, where a request can be read for several things."""
+        if not self._last_scan or self._last_scan[0] is not request or self._last_scan[1] != of:
             self._last_scan = None  # so that two readings are never in memory together
-            self._last_scan = request, read(request)
-        return self._last_scan[1]
+            self._last_scan = request, of, read(request)
+        return self._last_scan[2]
 
 
 @dataclass(frozen=True)

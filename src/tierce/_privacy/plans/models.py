@@ -7,6 +7,7 @@ and coefficients a plan holds, it has the sensitivity that is derived here.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -59,7 +60,8 @@ class NormCounts:
         return _ONE_UNIT
 
     def exact(self, data: Rows) -> Integers:
-        counts = data.backend.norms(self.equations, self.of).reshape(NORM_BINS)
+        read = partial(data.backend.norms, of=self.of)
+        counts = data.scan(self.equations, read, self.of).reshape(NORM_BINS)
         return counts if self.first is None else counts[self.first :].sum(keepdims=True)
 
 
