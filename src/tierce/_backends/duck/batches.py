@@ -25,15 +25,17 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, columns: Floats, is_first: Mask | None = None) -> "Batch":
-        rows, kinds = len(columns[0]), [loops.narrowest_type(column) for column in columns]
+        arrays, rows = list(columns), columns.shape[1]
+        kinds = [loops.narrowest_type(column) for column in arrays]
         edges = np.append(np.arange(0, rows, _TILE_ROWS), rows)
         if is_first is not None:
             starts = np.append(np.flatnonzero(is_first), rows)
             edges = np.unique(starts[np.searchsorted(starts, edges)])
             kinds.append(0)
+            arrays.append(is_first)
         sizes = np.array([np.dtype(TYPES[kind]).itemsize for kind in kinds])
         lengths = sizes * (rows + -rows % 8)  # so that every column is aligned
         data, firsts = np.empty(lengths.sum(), np.uint8), (lengths.cumsum() - lengths) // sizes
-        for kind, first, column in zip(kinds, firsts, [*columns, is_first], strict=False):
+        for kind, first, column in zip(kinds, firsts, arrays, strict=True):
             data.view(TYPES[kind])[first : first + rows] = column
         return cls(data, np.column_stack([kinds, firsts]), edges)

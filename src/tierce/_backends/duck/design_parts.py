@@ -12,7 +12,7 @@ from tierce._relations.scalar import Call, Constant, Scalar, call, number, only_
 
 
 class Product(NamedTuple):
-    """A value is one part, or else 1, where some other parts have these codes. Elsewhere it is 0."""
+    """A value is one part, or else 1, where other parts have these codes. Elsewhere it is 0."""
 
     part: int | None
     codes: list[tuple[int, int]]

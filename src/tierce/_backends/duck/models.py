@@ -1,4 +1,4 @@
-"""The backend for models on one machine: DuckDB gives a design's rows, and a program bounds them."""
+"""The backend for models on one machine: DuckDB reads a design, and a program bounds its units."""
 
 import os
 from collections import deque

@@ -6,6 +6,7 @@ which other units decide. Neither BLAS nor NumPy's `exp` makes that promise.
 
 import math
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +34,7 @@ def run(
     constants: Floats,
     tables: Floats,
     are_rows: bool,
-    int8: NDArray[np.int8],
-    int16: NDArray[np.int16],
-    float32: Floats,
-    float64: Floats,
+    data: tuple[NDArray[Any], ...],
     layout: Integers,
     edges: Integers,
     r: Floats,
@@ -44,17 +42,18 @@ def run(
     out: Floats,
 ) -> int:
     """Takes the steps on each of a `Batch`'s tiles, with the registers `r`. Counts the units."""
+    int8, int16, float32, float64 = data
     owners, units_done = scratch[0], 0
     for tile in range(len(edges) - 1):
         start, rows = edges[tile], edges[tile + 1] - edges[tile]
         units = rows if are_rows else _number_units(int8[layout[-1, 1] + start :], rows, owners)
         for at in range(len(steps)):
             operation, length = steps[at, 0], units if steps[at, 1] else rows
-            to, a, b, first = steps[at, 2], steps[at, 3], steps[at, 4], int(constants[at, 0])
+            to, a, b, place = steps[at, 2], steps[at, 3], steps[at, 4], constants[at, 0]
             if operation < Operation.READ.value:
                 _on_each(steps, constants, at, tables, r, length)
             elif operation == Operation.READ.value:
-                kind, begin = layout[first, 0], layout[first, 1] + start
+                kind, begin = layout[int(place), 0], layout[int(place), 1] + start
                 if kind == 0:
                     _copy(int8[begin:], r[to], rows)
                 elif kind == 1:
@@ -64,7 +63,8 @@ def run(
                 else:
                     _copy(float64[begin:], r[to], rows)
             elif operation == Operation.WRITE.value:
-                _copy(r[a], out[first][units_done if steps[at, 1] else start - edges[0] :], length)
+                begin = units_done if steps[at, 1] else start - edges[0]
+                _copy(r[a], out[int(place)][begin:], length)
             else:
                 _within_units(operation, r[a], r[b], owners, scratch[1], r[to], rows)
         units_done += units

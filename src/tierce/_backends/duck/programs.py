@@ -148,7 +148,7 @@ class Program(Units):
 
     def _sum(self, operation: Operation, terms: Values, factors: Floats | tuple[()]) -> _Result:
         """From 0, in order, a few terms at each step."""
-        extent = terms[0].extent if len(terms) else "rows"
+        extent: Extent = terms[0].extent if len(terms) else "rows"
         total = zero = self._step(Operation.FILL, (), [0.0], extent)
         for at in range(0, len(terms), TERMS):
             padded = [*terms[at : at + TERMS], *[zero] * TERMS][:TERMS]
@@ -225,10 +225,11 @@ def _run(
     registers = _aligned(int(steps[:, 2:].max()) + 1, longest)
     scratch = np.empty((2, 2 * longest + 1), np.uint32)
     out = _aligned(width, max(b[-1] - b[0] for b in blocks))
-    data = [batch.data.view(kind) for kind in TYPES]
+    data = tuple(batch.data.view(kind) for kind in TYPES)
     for edges in blocks:
-        program, space = (steps, constants, tables, are_rows), (registers, scratch, out)
-        units = loop.run(*program, *data, batch.layout, edges, *space)
+        units = loop.run(
+            steps, constants, tables, are_rows, data, batch.layout, edges, registers, scratch, out
+        )
         found, at = [], 0
         for size, axes, is_of_units in shapes:
             own = out[at : at + size, : units if is_of_units else edges[-1] - edges[0]]
