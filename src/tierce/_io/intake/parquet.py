@@ -16,6 +16,7 @@ from tierce.errors import InputError
 
 _READ_BUFFER_BYTES = 1 << 20
 _BATCH_TEXT_BYTES = 1 << 24
+_WIDE_BATCHES, _ENOUGH_ROWS = 4, 1 << 18
 _MOST_ROWS_TO_MEASURE_AT_ONCE = 1 << 16
 # These store a text, or the start of one, once for many cells.
 _SHARING_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY", "DELTA_BYTE_ARRAY"}
@@ -71,9 +72,7 @@ class ParquetTable:
     def batches(self, positions: Positions, text_bytes: int) -> Iterator[RawBatch]:
         fields = {name: self.fields[at] for name, at in positions.items()}
         readers = {name: column_reader(name, field) for name, field in fields.items()}
-        step = min(batch_rows(len(fields)), _BATCH_TEXT_BYTES * self.rows // (text_bytes + 1) + 1)
-        if step < self.rows:  # Arrow makes room for a power of two, and a batch may be kept
-            step = 1 << step.bit_length() - 1
+        step = self._batch_rows(len(fields), text_bytes)
         stored, rows = [field.name for field in fields.values()], 0
         with self._opened() as file:
             for part in file.iter_batches(step, columns=stored, use_threads=False):
@@ -83,6 +82,14 @@ class ParquetTable:
         if not rows:
             empty = {name: readers[name](pa.nulls(0, fields[name].type)) for name in fields}
             yield RawBatch(empty, np.arange(0))
+
+    def _batch_rows(self, columns: int, text_bytes: int) -> int:
+        most = _BATCH_TEXT_BYTES * self.rows // (text_bytes + 1) + 1
+        if self.rows <= (rows := min(batch_rows(columns), most)):
+            return rows
+        # Each column of a batch has a fixed cost, so a wide table's batches have more cells.
+        rows = min(_WIDE_BATCHES * rows, _ENOUGH_ROWS, most)
+        return 1 << (rows.bit_length() - 1)  # Arrow makes room for a power of two
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:

@@ -131,11 +131,10 @@ class UnitSearch:
 
     def _texts(self, raw: RawColumn, rows: NDArray[np.intp] | None = None) -> pa.Array:
         """Of these rows, or of all. Null where a cell is missing."""
-        if rows is not None:
-            used, index = np.unique(
-                rows if raw.index is None else raw.index[rows], return_inverse=True
-            )
-            raw = RawColumn(raw.only(used).values, index)
+        if rows is not None and raw.index is not None and len(raw.values) < len(rows):
+            raw = RawColumn(raw.values, raw.index[rows])
+        elif rows is not None:
+            raw = raw.in_rows(rows)
         values = raw.values
         if isinstance(values, pa.Array) and not _is_binary(values.type):
             texts = values.cast(pa.large_string())
