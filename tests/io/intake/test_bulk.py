@@ -1,9 +1,13 @@
 import math
+import random
 import subprocess
 import sys
 from collections import Counter
 from datetime import date, datetime
+from decimal import Decimal
+from fractions import Fraction
 from unittest.mock import patch
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,6 +29,7 @@ WHOLE = [0, 1, -1, 7, -9, 10, 99, 100, 2**53 - 1, 2**53, 2**53 + 1, -(2**53) - 1
 WHOLE += [2**63 - 1, -(2**63), 1 - 2**63, 2**63, 2**64 - 1]
 FLOATS = [*map(float, WHOLE), -0.0, 0.5, 1.5, 2.5, -0.4, 1.1, 99.4, 99.5, 5e-324, 1e-7, 1e22]
 FLOATS += [1e300, 1.1e300, 2**52 - 0.5, math.nan, math.inf, -math.inf]
+FLOATS += [1.234, -123.456, 0.234, 1234.567, 1e-4, 9e-5, 1e10 - 0.5, 1e10 + 0.5]
 NUMERALS = [*map(str, WHOLE + FLOATS), "007", "000", "-0", "+7", "7.", "7.00", "7,0", "-9.0", " 7"]
 NUMERALS += ["1.234", "0.234", "1234.567", "1,234", "2,5", "1.10", "1E2", "7\n", "\uff17", "0x10"]
 WORDS = ["", " ", "N", "n", " N", "N ", "N\x1f", "a b", "TRUE", "False", "-Infinity", "INF", "e"]
@@ -143,11 +148,44 @@ def test_cells_read_in_bulk_as_they_do_one_by_one(kind, cells, data):
 
 
 @pytest.mark.parametrize(
+    ("digits", "scale"), [(9, 2), (15, 3), (15, 0), (18, 4), (38, 0), (38, 18)]
+)
+def test_decimals_read_in_bulk_as_they_do_one_by_one(digits, scale):
+    draw = random.Random(0)
+    near = [int(Fraction(str(x)) * 10**scale) for x in FLOATS if math.isfinite(x)]
+    units = [n + step for n in near for step in (-1, 0, 1) if abs(n) < 10**digits - 1]
+    units += [draw.randrange(10 ** draw.randint(1, digits)) for _ in range(100)]
+    cells = pa.array([0, None, *units], pa.decimal128(digits)).view(pa.decimal128(digits, scale))
+    columns = {kind: {"type": kind} for kind in ("integer", "number", "category", "unknown")}
+    columns["bounded"] = {"type": "integer", "min": 0, "max": 99}
+    columns["listed"] = {"type": "category", "values": ["0", "1", "007", "10.00", "1.1"]}
+    frame = pa.table(dict.fromkeys(columns, cells[1:]))
+    facts = {"missing": ["-9", "2.5"], "columns": columns}
+    assert outcome(frame, facts) == one_by_one(frame, facts)
+
+
+def test_uuids_are_spelt_as_python_spells_them():
+    draw = random.Random(0)
+    ids = [None, *(UUID(int=draw.getrandbits(128)) for _ in range(9)), UUID(int=0), None]
+    cells = pa.array([each and each.bytes for each in ids], pa.uuid())
+    texts = pa.array([each and str(each) for each in ids])
+    for rows in (slice(0), slice(None), slice(3, 7)):
+        assert outcome(pa.table({"x": cells[rows]}), {"header": 1}) == outcome(
+            pa.table({"x": texts[rows]}), {"header": 1}
+        )
+
+
+@pytest.mark.parametrize(
     ("kind", "cells"),
     [
         ("integer", [2**53 + 1, None, -5]),
         ("integer", [0.5, math.nan, None]),
         ("number", [0.1, 1e22]),
+        ("number", [Decimal("0.10"), None]),
+        ("number", [Decimal("123456.000000000000000001")]),
+        ("unknown", [0.1, 1.234, None]),
+        ("category", [Decimal(7)]),
+        ("category", pa.array([bytes(range(16)), None], pa.uuid())),
         ("number", ["12", "-0.25", None]),
         ("date", [date(2000, 2, 29), None]),
         ("datetime", [datetime(1969, 1, 1, 1, 1, 1, 1)]),

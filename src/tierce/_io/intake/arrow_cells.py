@@ -1,10 +1,10 @@
 """Arrow's many types, as the few that cells are read from: texts, numbers, truths and dates."""
 
 import json
+from binascii import hexlify
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -61,6 +61,8 @@ def column_reader(name: str, field: pa.Field) -> Callable[[Any], RawColumn]:
     def read(cells: Any) -> RawColumn:
         try:
             column = _indexed(cells)
+            if extension == UUIDS:
+                return RawColumn(_uuid_texts(column.values), column.index)
             if spell is None:
                 return RawColumn(_readable(column.values), column.index)
             column = column if extension == "pandas.interval" else column.distinct()
@@ -110,6 +112,7 @@ def _indexed(cells: Any) -> RawColumn:
     cells = _stored(cells)
     kind = cells.type
     is_cheap = pa.types.is_integer(kind) or pa.types.is_float64(kind) or is_moment(kind)
+    is_cheap |= pa.types.is_decimal128(kind)
     is_cheap |= (is_text(kind) or pa.types.is_float32(kind)) and not _repeats(cells)
     has_no_hash = pa.types.is_struct(kind) or pa.types.is_float16(kind)
     return RawColumn(cells) if is_cheap or has_no_hash else RawColumn.of_arrow(cells)
@@ -164,6 +167,19 @@ def _repeats(cells: pa.Array) -> bool:
     return 2 * len(pc.unique(top)) < len(top)
 
 
+def _uuid_texts(stored: pa.Array) -> pa.Array:
+    stored = stored.cast(pa.binary(16))
+    start, count = 16 * stored.offset, len(stored)
+    content = memoryview(stored.buffers()[1] or b"")[start : start + 16 * count]
+    digits = np.frombuffer(hexlify(content), np.uint8).reshape(count, 32)
+    hyphen = np.full((count, 1), ord("-"), np.uint8)
+    first, *others = np.hsplit(digits, [8, 12, 16, 20])
+    spelt = np.hstack([first, *(part for group in others for part in (hyphen, group))])
+    valid = from_numpy(to_mask(stored.is_valid())).buffers()[1]
+    texts = pa.Array.from_buffers(pa.binary(36), count, [valid, pa.py_buffer(spelt)])
+    return texts.cast(pa.large_binary()).cast(pa.large_string())
+
+
 def _range_text(ends: dict[str, Any], facts: dict[str, Any]) -> str:
     """As pandas prints it."""
     return _BRACKETS[facts["closed"]].format(ends["left"], ends["right"])
@@ -187,7 +203,6 @@ def _parquet_span(stored: bytes, _: object) -> float | str:
 _SPELLINGS: dict[str, Callable[[Any, Any], Any]] = {
     "arrow.bool8": lambda stored, _: bool(stored),
     "arrow.interval": lambda span, _: _span(span.months, span.days, span.nanoseconds / 1e9),
-    UUIDS: lambda stored, _: str(UUID(bytes=stored)),
     "pandas.interval": _range_text,
     "pandas.period": _period,
     PARQUET_INTERVAL: _parquet_span,

@@ -35,6 +35,9 @@ _ISO_MOMENT = (
     r"^[1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
     r"([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?$"
 )
+_POINT_IN_DOUBT = r"^-?[1-9]\d{0,2}\.\d{3}$"
+_LEAST_WITH_NO_EXPONENT, _MOST_WITH_NO_EXPONENT = 1e-4, 1e10
+_EXACT_POWERS_OF_TEN = 22
 _IN_NUMBERS = "0123456789+-.,eE"
 _WORDS_WITH_MANY_SPELLINGS = ("true", "false", "inf", "infinity")
 _MINUS_ZERO = 1 << 63  # its bits
@@ -50,8 +53,13 @@ class Settled(NamedTuple):
 def settle(cells: pa.Array, reader: CellReader) -> Settled | None:
     """None if no cell of this type is plain in this column."""
     column, kind = reader.column, cells.type
+    is_amount = column.type in ("integer", "number")
+    if column.type == "unknown" and (pa.types.is_float64(kind) or pa.types.is_decimal128(kind)):
+        return _untyped_numbers(cells, reader)
+    if pa.types.is_decimal128(kind) and (is_amount or not kind.scale):
+        cells, kind = _as_floats(cells), pa.float64()
     is_number = pa.types.is_integer(kind) or pa.types.is_float64(kind)
-    if column.type in ("integer", "number") and (is_number or is_text(kind)):
+    if is_amount and (is_number or is_text(kind)):
         return _numbers(cells, reader)
     if column.type in ("date", "datetime") and (is_moment(kind) or is_text(kind)):
         return _moments(cells, reader)
@@ -127,6 +135,33 @@ def _listed(cells: pa.Array, reader: CellReader) -> Settled:
 def _numbers_as_texts(cells: pa.Array, reader: CellReader) -> Settled:
     numbers, empty = _whole_numbers(cells, reader)
     return Settled(numbers.cast(pa.string()), _fits(to_mask(numbers.is_valid()), empty))
+
+
+def _untyped_numbers(cells: pa.Array, reader: CellReader) -> Settled:
+    """Arrow writes a number as Python does, unless one of them gives it an exponent."""
+    texts = cells.cast(pa.string())
+    numbers = cells if pa.types.is_float64(cells.type) else texts.cast(pa.float64())
+    sizes, empty = np.abs(to_numpy(numbers)), _are_empty(numbers)
+    plain = ~empty & (sizes >= _LEAST_WITH_NO_EXPONENT) & (sizes < _MOST_WITH_NO_EXPONENT)
+    plain &= ~_might_be_missing(to_numpy(numbers), reader)
+    texts = pc.if_else(from_numpy(plain), texts, pa.nulls(len(texts), texts.type))
+    if to_mask(in_doubt := pc.match_substring_regex(texts, _POINT_IN_DOUBT)).any():
+        longer = pc.replace_substring_regex(texts.filter(in_doubt), r"\d$", r"\00")
+        texts = pc.replace_with_mask(texts, from_numpy(to_mask(in_doubt)), longer)
+    return Settled(texts, _fits(plain, empty))
+
+
+def _as_floats(decimals: pa.Array) -> pa.Array:
+    """The nearest floats, which Arrow's own cast can miss. One that is too large for every whole
+    number to have a float is infinite, and so is left unsettled."""
+    scale, valid, numbers = decimals.type.scale, to_mask(decimals.is_valid()), None
+    with suppress(pa.ArrowInvalid):  # unless both sides of the division are exact
+        if 0 <= scale <= _EXACT_POWERS_OF_TEN:
+            units = decimals.view(pa.decimal128(38, 0)).cast(pa.int64()).cast(pa.float64())
+            numbers = to_numpy(units) / float(10**scale)
+    if numbers is None:
+        numbers = to_numpy(decimals.cast(pa.string()).cast(pa.float64()))
+    return from_numpy(np.where(np.abs(numbers) < LARGEST_EXACT_FLOAT, numbers, np.inf), valid)
 
 
 def _whole_numbers(cells: pa.Array, reader: CellReader) -> tuple[pa.Array, Mask]:
