@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from tierce._features.presence import critical_count
 from tierce._features.regression.scales import as_share, share_for
@@ -160,6 +159,8 @@ def onward(values: Floats) -> Floats:
 
 def non_negative(counts: Floats) -> Floats:
     """Those whose running totals are nearest. Raising each to 0 would add to the total."""
+    from scipy.optimize import isotonic_regression  # slow to load, and every fit imports this
+
     return np.diff(isotonic_regression(np.append(0, np.cumsum(counts))).x)
 
 

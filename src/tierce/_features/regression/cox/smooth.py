@@ -10,7 +10,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from tierce._features.regression.cox.baseline import Baseline
 from tierce._features.regression.linear_algebra import lower_inverse
@@ -30,6 +29,8 @@ _UNEXPLAINED = 0.1  # of a column's spread: how far the means stray from any smo
 
 def finer(grid: Pieces, table: LifeTable) -> tuple[Pieces, LifeTable]:
     """With enough bins to follow a smooth function. No hazard is 0, as no factor could mend it."""
+    from scipy.interpolate import PchipInterpolator  # slow to load, and every fit imports this
+
     cuts = math.ceil(_FINE_BINS / len(grid.ends))
     fine = Pieces(grid.edges, np.minimum(grid.parts * cuts, np.diff(grid.edges)))
     edges, fine_edges = (np.append(each.edges[0], each.ends) for each in (grid, fine))
