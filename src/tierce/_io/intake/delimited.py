@@ -29,6 +29,7 @@ MAX_CELLS_IN_A_ROW = 200_000
 _TOP_CHARACTERS = 1 << 19
 _HEADER_CHARACTERS = 1 << 15  # past its first line
 _BATCH_CHARACTERS = 1 << 24
+_CELLS_TO_PACK = 1 << 13  # Python's strings are packed while they are still in the CPU's cache
 
 
 class _Counted:
@@ -200,8 +201,10 @@ def _batches(
     positions: Positions,
 ) -> Iterator[RawBatch]:
     cells: list[str] = []
+    packed: list[pa.Array] = []  # the batch's earlier cells
     places: list[int] = []
     separator, width = layout.separator, len(names)
+    most_rows = -(-BATCH_CELLS // width)
     named = max(position for position, name in enumerate(names) if name.strip()) + 1
     # With no names, all rows need one width, or the first row would decide the columns.
     is_rigid = schema.header is False and not schema.columns
@@ -227,15 +230,18 @@ def _batches(
                 row = (row + [""] * width)[:width]
             cells += row
             places.append(place)
-            if len(cells) >= BATCH_CELLS or counted.characters - batch_start > _BATCH_CHARACTERS:
+            if len(cells) >= _CELLS_TO_PACK:
+                packed.append(from_texts(cells))
+                cells.clear()
+            if len(places) >= most_rows or counted.characters - batch_start > _BATCH_CHARACTERS:
                 if path.suffix.lower() == ".gz":
-                    allowance.count_cells(len(cells))
+                    allowance.count_cells(len(places) * width)
                     allowance.count_text(counted.characters - batch_start, "unpack it")
-                yield _batch(cells, width, places, positions)
-                cells, places, batch_start = [], [], counted.characters
+                yield _batch([*packed, from_texts(cells)], width, places, positions)
+                cells, packed, places, batch_start = [], [], [], counted.characters
     except csv.Error as error:
         raise _malformed(path, line, error) from None
-    yield _batch(cells, width, places, positions)
+    yield _batch([*packed, from_texts(cells)], width, places, positions)
 
 
 def _malformed(path: Path, line: int, error: csv.Error) -> InputError:
@@ -253,8 +259,8 @@ def _stray_quote(path: Path, line: int) -> InputError:
     )
 
 
-def _batch(cells: list[str], width: int, places: list[int], positions: Positions) -> RawBatch:
-    texts, starts = from_texts(cells), np.arange(len(places)) * width
+def _batch(cells: list[pa.Array], width: int, places: list[int], positions: Positions) -> RawBatch:
+    texts, starts = pa.concat_arrays(cells), np.arange(len(places)) * width
     columns = {name: _column(texts.take(from_numpy(starts + at))) for name, at in positions.items()}
     return RawBatch(columns, np.array(places, dtype=np.int64))
 

@@ -46,9 +46,10 @@ class Sums:
     @classmethod
     def of(cls, numbers: Numbers) -> "Sums":
         """Of one row, or of a matrix with a row for each column."""
-        addends = np.nan_to_num(numbers)
-        parts = np.stack([addends, np.abs(addends), addends != 0, ~np.isnan(numbers)])
-        return cls(parts.sum(axis=2) if numbers.ndim > 1 else parts)
+        is_given = ~np.isnan(numbers := numbers.reshape(len(numbers), numbers[0].size))
+        addends = np.where(is_given, numbers, 0)
+        parts = (addends, np.abs(addends), addends != 0, is_given)
+        return cls(np.stack([part.sum(axis=1) for part in parts]))
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.parts + other.parts)
@@ -139,13 +140,16 @@ class Excerpt:
         columns = zip(batch.columns.values(), self.holds_numbers, strict=True)
         scanned = zip(*(self._scan(*column) for column in columns), strict=True)
         filled, labelled, named, numbers = map(np.stack, scanned)
-        sizes, addends = filled.sum(axis=0), np.nan_to_num(numbers)
-        sum_above = addends.cumsum(axis=1) - addends + self.sums.total[:, None]
+        sizes, is_sum = filled.sum(axis=0), np.zeros(count, bool)
+        for own, earlier in zip(numbers, self.sums.total, strict=True):
+            if not (is_blank := np.isnan(own)).all():
+                addends = np.where(is_blank, 0, own)
+                is_sum |= equal(own, addends.cumsum() - addends + earlier)
         kinds = [
             labelled.any(axis=0),
             2 * named.sum(axis=0) > sizes,
             (sizes <= 2) & (filled & np.isnan(numbers)).any(axis=0),
-            equal(numbers, sum_above).any(axis=0),
+            is_sum,
         ]
         picked = {0} if not self.count else set()
         for kind, mask in enumerate(kinds):
