@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tierce._privacy.noise import bulk, entropy, primitives, scalar
+from tierce._privacy.noise import bulk, entropy, primitives, scalar, wide
 
 from helpers.small_tables import fit_p_value
 
@@ -57,6 +57,40 @@ def test_draws_that_the_first_word_cannot_settle_are_still_exact(shape, weight, 
     draws = bulk.draw(shape(Fraction(2)), 8000)
     assert fit_p_value(draws, weight(2), 100) > 1e-3
     assert fit_p_value(draws, weight(2.3), 100) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("shape", "weight", "scale"),
+    [(laplace_shape, laplace_weight, 8), (gaussian_shape, gaussian_weight, 10)],
+)
+@pytest.mark.parametrize("rarely", [2, 256])
+def test_wide_draws_are_exact_though_their_steps_are_coarse(
+    shape, weight, scale, rarely, monkeypatch
+):
+    # With 2, the coin is tossed for most pairs. With 256, for none: every x may be too large.
+    monkeypatch.setattr(wide, "RARELY", rarely)
+    draws = wide.draw(shape(Fraction(scale)), 25_000, bits=2)
+    assert fit_p_value(draws, weight(scale), 60 * scale) > 1e-3
+    assert fit_p_value(draws, weight(1.1 * scale), 60 * scale) < 1e-6
+
+    def if_all_were_kept(k):
+        return weight(scale)(abs(k) // 4 * 4)
+
+    assert fit_p_value(draws, if_all_were_kept, 60 * scale) < 1e-6
+
+
+@pytest.mark.parametrize("scale", [Fraction(10**5, 3), Fraction(2**45 + 1, 7)], ids=str)
+@pytest.mark.parametrize("name", ["laplace", "norm"])
+def test_many_values_get_wide_noise_without_a_draw_for_each(name, scale, monkeypatch):
+    monkeypatch.setattr(scalar, "laplace", None)
+    zeros = np.zeros(20_000, np.int64)
+    if name == "laplace":
+        draws = primitives.laplace(zeros, 1, 1 / scale)
+    else:
+        draws = primitives.gaussian(zeros, 1, 1 / (2 * scale**2))
+    assert stats.kstest(draws / float(scale), name).pvalue > 1e-3
+    assert stats.kstest(draws / float(1.1 * scale), name).pvalue < 1e-6
+    assert stats.chisquare(np.bincount(draws % 64)).pvalue > 1e-3
 
 
 def test_the_tail_is_not_cut_off(monkeypatch):

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tierce._privacy.accounting.costs import Cost
-from tierce._privacy.noise import bulk, runs, scalar, tails
+from tierce._privacy.noise import bulk, runs, scalar, tails, wide
 
 Integers = NDArray[Any]  # int64 or, where that could overflow, Python integers as objects
 Key = TypeVar("Key", bound=tuple[Any, ...])
 
 _MAX_TABLE_ENTRIES = 1 << 22
 _ENTRIES_PER_SCALAR_DRAW = 12  # what one costs in the other's time
+_COARSE_BITS = 16  # a table for `wide` has from 2^15 to 2^16 entries
 
 
 def laplace(values: Integers, l1_sensitivity: int, epsilon: Fraction) -> Integers:
@@ -165,8 +166,11 @@ def gaussian_variance(squared_l2_sensitivity: int, rho: Fraction) -> Fraction:
 
 def _add(values: Integers, shape: bulk.Shape, entries: int, draw: Callable[[], int]) -> Integers:
     count = _require_integers(values).size
-    if entries <= min(_MAX_TABLE_ENTRIES, _ENTRIES_PER_SCALAR_DRAW * count):
+    affordable, bits = _ENTRIES_PER_SCALAR_DRAW * count, entries.bit_length() - _COARSE_BITS
+    if entries <= min(_MAX_TABLE_ENTRIES, affordable):
         noise: Integers = bulk.draw(shape, count)
+    elif affordable >> _COARSE_BITS and bits <= wide.MOST_BITS:
+        noise = wide.draw(shape, count, bits)
     else:
         noise = np.array([draw() for _ in range(count)], dtype=object)
     kind = np.int64 if _within(values, 2**62) and _within(noise, 2**62) else object

@@ -14,13 +14,14 @@ from tierce._privacy.noise import entropy
 def bernoulli_exp(numerator: int, denominator: int) -> bool:
     """True with probability exp(-numerator / denominator), for a ratio of at least 0."""
     whole, rest = divmod(numerator, denominator)
-    return all(_small_exp(1, 1) for _ in range(whole)) and _small_exp(rest, denominator)
+    return all(small_exp(1, 1) for _ in range(whole)) and small_exp(rest, denominator)
 
 
-def _small_exp(numerator: int, denominator: int) -> bool:
+def small_exp(numerator: int, denominator: int, first_toss: int = 1) -> bool:
+    """`bernoulli_exp` for a ratio x of at most 1, given that any earlier tosses succeeded."""
     # Toss coins of bias x/1, x/2, ... For x <= 1, the first k all succeed with probability
     # x^k / k!, so the first failure is on an odd toss with probability exp(-x).
-    toss = 1
+    toss = first_toss
     while entropy.below(denominator * toss) < numerator:
         toss += 1
     return toss % 2 == 1
@@ -32,10 +33,10 @@ def laplace(scale: Fraction) -> int:
     while True:
         # The remainder and quotient of a geometric variable are independent.
         remainder = entropy.below(period)
-        if not _small_exp(remainder, period):
+        if not small_exp(remainder, period):
             continue
         quotient = 0
-        while _small_exp(1, 1):
+        while small_exp(1, 1):
             quotient += 1
         magnitude = (quotient * period + remainder) // scale.denominator
         if entropy.below(2):
