@@ -1,6 +1,7 @@
 """What a query costs as its vault grows old, and as its answer grows large."""
 
 import argparse
+import filecmp
 import json
 import os
 import secrets
@@ -9,7 +10,9 @@ import sys
 import tempfile
 import time
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,24 +25,34 @@ from harness import measured
 
 AGES, REPEATS = (100, 100_000), 41  # enough repeats to take in a checkpoint
 KEYS = {"a": 88, "b": 100, "c": 100}
-LARGE = "SELECT a, b, c, COUNT(*) AS n FROM t GROUP BY a, b, c"
+LARGE = {
+    "count": "SELECT a, b, c, COUNT(*) AS n FROM t GROUP BY a, b, c",
+    "mean": "SELECT a, b, c, AVG(x) AS x FROM t GROUP BY a, b, c",
+    "three": "SELECT a, b, c, COUNT(*) AS n, SUM(x) AS total, AVG(x) AS x FROM t "
+    "WHERE c <= 33 GROUP BY a, b, c",  # a cell is one aggregate of one group
+}
+FORMS = ("csv", "json", "parquet", "call")
 SCHEMA = "".join(
     f'[columns.{name}]\ntype = "integer"\nmin = 1\nmax = {size}\nnullable = false\n'
-    for name, size in KEYS.items()
+    for name, size in (KEYS | {"x": 1000}).items()
 )
-# The command, with the same noise in every version. Small draws, such as ids, stay random.
+# The same noise in every version. Small draws, such as ids, stay random.
 SEEDED = """
 import os, random
 real = os.urandom
 os.urandom = lambda size: real(size) if size <= 64 else random.Random(size).randbytes(size)
-from tierce._cli import main
-main()
+"""
+COMMAND = f"{SEEDED}from tierce._cli import main; main()"
+CALL = f"""{SEEDED}
+import sys, tierce
+tierce.Vault(sys.argv[2]).query(sys.argv[1], epsilon=1).to_arrow()
 """
 
 
 def write_table(folder: Path, rows: int) -> None:
     draw = np.random.default_rng(0)
     columns = {name: 1 + (size * draw.random(rows) ** 2).astype(int) for name, size in KEYS.items()}
+    columns["x"] = draw.integers(1, 1001, rows)
     pq.write_table(pa.table(columns), folder / "t.parquet")
     (folder / "t.toml").write_text(SCHEMA)
 
@@ -81,41 +94,41 @@ def by_age(folder: Path, urls: list[str] | None) -> dict[str, float]:
     return found
 
 
-def by_size(folder: Path, earlier: Path | None, ending: str) -> dict[str, object]:
-    write_table(folder, 1_000_000)
-    found: dict[str, object] = {}
-    usages, contents = [], []
-    for name, source in {"now": None, "earlier": earlier}.items():
-        if name == "earlier" and not source:
-            return found
-        paths = {"PYTHONPATH": str(source / "src")} if source else {}
-        command, vault = (sys.executable, "-c", SEEDED), ("--vault", folder / f"{name}{ending}.d")
+def by_size(folder: Path, earlier: Path | None, query: str, form: str) -> dict[str, object]:
+    found: dict[str, Any] = {"query": query, "form": form}
+    versions = {"now": {}} | ({"earlier": {"PYTHONPATH": str(earlier)}} if earlier else {})
+    for name, paths in versions.items():
+        command, vault = (sys.executable, "-c", COMMAND), folder / f"{name}-{query}-{form}"
         table = ("t", folder / "t.parquet", "--schema", folder / "t.toml")
-        measured(*command, "add", *table, *vault, "--epsilon", 10, **paths)
-        out = folder / f"{name}{ending}"
-        usage = measured(*command, "query", LARGE, *vault, "--epsilon", 1, "-o", out, **paths)
+        measured(*command, "add", *table, "--vault", vault, "--epsilon", 10, **paths)
+        if form == "call":
+            usage = measured(sys.executable, "-c", CALL, LARGE[query], vault, **paths)
+        else:
+            options = ("--vault", vault, "--epsilon", 1, "-o", vault.with_suffix(f".{form}"))
+            usage = measured(*command, "query", LARGE[query], *options, **paths)
         found[name] = vars(usage)
-        usages.append(usage)
-        contents.append(pq.read_table(out) if ending == ".parquet" else out.read_bytes())
-    return found | {
-        "seconds_ratio": usages[0].seconds / usages[1].seconds,
-        "memory_ratio": usages[0].megabytes / usages[1].megabytes,
-        "is_same": contents[0] == contents[1],
-    }
+    if earlier:
+        found["ratios"] = {key: now / found["earlier"][key] for key, now in found["now"].items()}
+    if earlier and (query, form) == ("count", "csv"):  # a mean's intervals have changed since
+        found["is_same"] = filecmp.cmp(*folder.glob("*-count-csv.csv"), shallow=False)
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["age", "size"])
-    parser.add_argument("--earlier", type=Path, help="a checkout of the version to compare with")
+    parser.add_argument("--earlier", type=Path, help="the src folder of an earlier version")
     parser.add_argument("--postgres", nargs=2, metavar="URL", help="two empty databases")
-    parser.add_argument("--ending", default=".csv", choices=[".csv", ".parquet"])
+    parser.add_argument("--queries", nargs="+", default=list(LARGE), choices=list(LARGE))
+    parser.add_argument("--forms", nargs="+", default=["csv", "json", "call"], choices=FORMS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         os.environ["XDG_STATE_HOME"] = str((folder := Path(name)) / "state")
         # This comes first, since a child's peak memory starts at its parent's.
         if options.only != "age":
-            print(json.dumps(by_size(folder, options.earlier, options.ending)), flush=True)
+            write_table(folder, 1_000_000)
+            for case in product(options.queries, options.forms):
+                print(json.dumps(by_size(folder, options.earlier, *case)), flush=True)
         if options.only != "size":
             print(json.dumps(by_age(folder, options.postgres)))
 

@@ -47,18 +47,11 @@ class SqlBackend:
         return [each.copy() for each in self._last[1]]
 
     def _sums(self, plan: Sums) -> list[NDArray[Any]]:
+        size = len(plan.groups.values)
+        sums = [np.zeros((size, block.components), object) for block in plan.blocks]
         with self._session.statement() as statement:
-            found = statement.rows(self._sums_sql(statement, plan))
-        groups, width = plan.groups, len(plan.groups.keys)
-        sums = [np.zeros((len(groups.values), block.components), object) for block in plan.blocks]
-        places = groups.places_of(found)
-        is_listed = places >= 0
-        columns = (
-            np.array([int(row[at] or 0) for row in found], object)[is_listed] for at in count(width)
-        )
-        for block, own in zip(plan.blocks, sums, strict=True):
-            parts = components_of(plan, block, list(islice(columns, block.components)))
-            own[places[is_listed]] = np.stack(parts, axis=1)
+            for found in statement.batches(self._sums_sql(statement, plan)):
+                _put_in_place(plan, found, sums)
         return sums
 
     def _sums_sql(self, statement: Statement, plan: Sums) -> str:
@@ -149,6 +142,18 @@ def held(rows: Layers, keys: Sequence[Scalar]) -> list[Written]:
     outputs = (f"{key.sql} AS {name.sql}" for key, name in zip(found, names, strict=True))
     rows.select = f"SELECT DISTINCT {listed([U], outputs)} FROM {rows.source}"
     return names
+
+
+def _put_in_place(plan: Sums, found: Sequence[Row], sums: list[NDArray[Any]]) -> None:
+    places = plan.groups.places_of(found)
+    is_listed = places >= 0
+    columns = (
+        np.array([int(row[at] or 0) for row in found], object)[is_listed]
+        for at in count(len(plan.groups.keys))
+    )
+    for block, own in zip(plan.blocks, sums, strict=True):
+        parts = components_of(plan, block, list(islice(columns, block.components)))
+        own[places[is_listed]] = np.stack(parts, axis=1)
 
 
 def placed(statement: Statement, rows: Layers, groups: Groups, **more: pa.Array) -> str:

@@ -39,6 +39,10 @@ class Statement(Protocol):
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]: ...
 
+    def batches(self, sql: str) -> Iterator[list[tuple[Any, ...]]]:
+        """The same rows, in parts. They must all be taken before the statement ends."""
+        ...
+
     def columns(self, sql: str) -> pa.Table: ...
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -15,6 +15,7 @@ from tierce._jobs.wire import packed, unpacked
 from tierce._privacy.accounting.budget import exact
 from tierce._privacy.label import Label
 from tierce._storage.files import StrPath
+from tierce._vault.json_pieces import json_pieces
 from tierce.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,12 +36,15 @@ class AsJson(HasOrigin):
 
     def to_json(self) -> str:
         """What `--json` prints."""
-        return json.dumps(self._content(), indent=2, ensure_ascii=False, default=str)
+        return "".join(self._json_pieces())
 
     def to_dict(self) -> dict[str, Any]:
         """The same as `to_json`, as plain data."""
         content: dict[str, Any] = json.loads(self.to_json())
         return content
+
+    def _json_pieces(self) -> Iterator[str]:
+        return json_pieces(self._content(), indent=2, ensure_ascii=False, default=str)
 
 
 class Result(HasOrigin):
@@ -95,6 +99,11 @@ class JsonResult(Result, AsJson):
     def _state(self) -> Any:
         """What `_rebuilt` needs, where the JSON is not enough."""
         return None
+
+    @property
+    def _state_to_keep(self) -> Any:
+        """The same, in any form that `json_pieces` takes."""
+        return self._state
 
     @classmethod
     def _rebuilt(cls, public: dict[str, Any], state: Any) -> Self:

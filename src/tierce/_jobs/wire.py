@@ -1,5 +1,6 @@
 """Results as plain data, to be kept by a server and rebuilt by its clients."""
 
+from operator import attrgetter
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,14 +16,15 @@ def packed(result: Any, only_to_rebuild: bool = False) -> Packed:
     """`public` is the JSON that the manual describes, and `state` is what else rebuilds it. A
     state is enough for that alone."""
     public: Any = None
+    state_of = attrgetter("_state_to_keep" if only_to_rebuild else "_state")
     if isinstance(result, list):
-        kind, state = "batch", [each._state for each in result]
+        kind, state = "batch", list(map(state_of, result))
         if not only_to_rebuild:
             public = [each.to_dict() for each in result]
     elif isinstance(result, dict):
         kind, public, state = "plain", result, None
     else:
-        kind, state = type(result).__name__.lower(), result._state
+        kind, state = type(result).__name__.lower(), state_of(result)
         if not (only_to_rebuild and state):
             public = result.to_dict()
     return {"format": FORMAT, "kind": kind, "public": public, "state": state}

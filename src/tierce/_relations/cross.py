@@ -32,12 +32,14 @@ class Cross(Sequence[Row]):
         return tuple(own[code] for own, code in zip(self.values, codes, strict=True))
 
 
-def key_column(groups: Sequence[Row], at: int) -> NDArray[np.object_]:
-    """Each group's value of one key."""
+def key_column(groups: Sequence[Row], at: int, kind: type = object) -> NDArray[Any]:
+    """Each group's value of one key. As a float, null is NaN."""
     if not isinstance(groups, Cross):
-        return np.fromiter(map(itemgetter(at), groups), object, len(groups))
+        return np.fromiter(map(itemgetter(at), groups), object, len(groups)).astype(
+            kind, copy=False
+        )
     sizes = [len(own) for own in groups.values]
-    own = np.array(groups.values[at], object).repeat(math.prod(sizes[at + 1 :]))
+    own = np.array(groups.values[at], kind).repeat(math.prod(sizes[at + 1 :]))
     return np.tile(own, math.prod(sizes[:at]))
 
 

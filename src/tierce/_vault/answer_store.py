@@ -5,9 +5,11 @@ Neither comes from the rows, so two neighbouring tables find the same answers st
 """
 
 import json
+import re
 import shutil
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from tierce.errors import InputError, _StorageInputError
 
 FORMAT = 1
 Record = dict[str, Any]
+_LEADING_ID = re.compile(rb'\{"format": \d+, "label": \{[^{}]*?"id": "(\w+)"')
 
 
 class AnswerStore:
@@ -52,12 +55,21 @@ class AnswerStore:
     def keep(self, plan: str, terms: str, record: Record) -> None:
         path = self.folder / plan / f"{terms}.json"
         with self.results.after_payment():
-            id = json_object(path).get("label", {}).get("id")
+            id = _id_in(path)
             if id and not self.results.has(id):  # this file is all that there is of it
                 with private_file(self.results.path_of(id, f"{plan}.json")) as draft:
                     shutil.copyfile(path, draft)
             with private_file(path) as draft, draft.open("w", encoding="ascii") as file:
-                file.writelines(json_pieces({"format": FORMAT, **record}))
+                file.writelines(json_pieces({"format": FORMAT, "label": record["label"], **record}))
+
+
+def _id_in(path: Path) -> str | None:
+    """A label that comes first gives its id without a large answer being read."""
+    with suppress(OSError), path.open("rb") as file:
+        if found := _LEADING_ID.match(file.read(1000)):
+            return found[1].decode()
+    id: str | None = json_object(path).get("label", {}).get("id")
+    return id
 
 
 def with_settings(label: Record, settings: dict[str, Any]) -> Record:

@@ -8,12 +8,14 @@ locks of the requests that are running.
 
 import json
 import os
+import shutil
 import time
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ from tierce.errors import InputError, _StorageInputError
 
 FORMAT = 1
 _RECORD = "record"
+_IN_MEMORY = 1 << 20  # bytes
 Record = dict[str, Any]
 Arrays = dict[str, Any]
 Kept = tuple[Record, Arrays]
@@ -73,12 +76,11 @@ class ResultStore:
         return self._folder / id / name
 
     def write(self, id: str, record: Record, arrays: Arrays) -> None:
-        text = bytearray()
-        for piece in json_pieces({"format": FORMAT, "held_until": self.held_until(), **record}):
-            text += piece.encode()
-        arrays[_RECORD] = np.frombuffer(text, np.uint8)
-        with private_file(self.path_of(id)) as draft, draft.open("wb") as file:
-            np.savez(file, **arrays)
+        whole = {"format": FORMAT, "held_until": self.held_until(), **record}
+        with private_file(self.path_of(id)) as draft:
+            with draft.open("wb") as file:
+                np.savez(file, **arrays)
+            _append_record(draft, json_pieces(whole))
 
     def read(self, id: str) -> Kept:
         path = self.path_of(id)
@@ -128,6 +130,21 @@ class ResultStore:
 
     def _note(self, key: str) -> Path:
         return self._folder / f"{key}.request" / "last.json"
+
+
+def _append_record(path: Path, pieces: Iterator[str]) -> None:
+    """As an array of bytes. Its length comes first, so a long text waits on disk meanwhile."""
+    with (
+        SpooledTemporaryFile(_IN_MEMORY, dir=str(path.parent)) as text,
+        zipfile.ZipFile(path, "a") as archive,
+        archive.open(f"{_RECORD}.npy", "w", force_zip64=True) as array,
+    ):
+        for piece in pieces:
+            text.write(piece.encode())
+        header = {"descr": "|u1", "fortran_order": False, "shape": (text.tell(),)}
+        np.lib.format.write_array_header_1_0(array, header)
+        text.seek(0)
+        shutil.copyfileobj(text, array)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -17,6 +18,7 @@ from tierce._storage.duck import empty_database
 from tierce._storage.memory import working_bytes
 from tierce._storage.scratch import scratch_folder
 
+_BATCH_ROWS = 1 << 14
 _NUMBERS = {
     "integer": "CAST({} AS DOUBLE)",
     "number": "{}",
@@ -59,6 +61,9 @@ class DuckStatement:
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.database.sql(sql).fetchall()
+
+    def batches(self, sql: str) -> Iterator[list[tuple[Any, ...]]]:
+        return iter(partial(self.database.execute(sql).fetchmany, _BATCH_ROWS), [])
 
     def columns(self, sql: str) -> pa.Table:
         return self.database.sql(sql).to_arrow_table()

@@ -1,6 +1,7 @@
 """What statements on PostgreSQL and on Spark have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -33,6 +34,9 @@ class RemoteStatement(ABC):
 
     @abstractmethod
     def rows(self, sql: str) -> list[tuple[Any, ...]]: ...
+
+    def batches(self, sql: str) -> Iterator[list[tuple[Any, ...]]]:
+        yield self.rows(sql)
 
     @abstractmethod
     def columns(self, sql: str) -> pa.Table: ...

@@ -51,7 +51,7 @@ class Estimate(AsFrame, AsJson):
         from tierce._features.query.answer import rows_output, write_rows
 
         output = rows_output("local estimate", Path(path))
-        write_rows(output, self.to_arrow(), self, self.label, overwrite)
+        write_rows(output, self, self.label, overwrite)
 
     def summary(self) -> str:
         """What was read and what it cost, in plain words."""

@@ -1,27 +1,29 @@
 """What a query gives back."""
 
+import json
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 
-from tierce._arrays import from_list, from_numpy
 from tierce._features.query import answer_text
 from tierce._features.query.answer_plot import plot
 from tierce._features.query.listing import estimates_in
 from tierce._features.query.shown import Shown
-from tierce._io.destinations import Output, text_writer
+from tierce._io.destinations import Output
 from tierce._io.table_files import table_output
 from tierce._io.writers import writer_for
 from tierce._jobs.estimates import Estimate
-from tierce._jobs.results import AsFrame, AsJson, JsonResult
+from tierce._jobs.results import AsFrame, JsonResult
 from tierce._privacy.label import Label
 from tierce._schema.columns import Untyped
 from tierce._schema.schema import Schema
 from tierce._storage.files import StrPath
+from tierce._vault.json_pieces import json_pieces
+from tierce._vault.lazy_lists import AT_ONCE, LazyList, LazyTable
 from tierce.errors import InputError
 
 _ROWS_IN_A_PREVIEW = 60
@@ -39,8 +41,7 @@ class Answer(AsFrame, JsonResult):
     @property
     def rows(self) -> list[dict[str, Any]]:
         """A noisy column `n` comes with `n_low` and `n_high`. An end that is None is unbounded."""
-        columns = self._columns
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return list(LazyTable(self._columns))
 
     @property
     def mostly_noise(self) -> dict[str, list[int]]:
@@ -62,16 +63,20 @@ class Answer(AsFrame, JsonResult):
         return self._is_stored
 
     def to_arrow(self) -> pa.Table:
-        kinds = [kind for each in self._shown for kind in each.arrow_types()]
-        columns = self._columns
-        return pa.table(list(map(_as_arrow, columns.values(), kinds)), names=list(columns))
+        arrays = [array for each in self._shown for array in each.as_arrow()]
+        return pa.table(arrays, names=list(self._columns))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as `to_json`, as plain data."""
+        content: dict[str, Any] = json.loads("".join(json_pieces(self._content(), default=str)))
+        return content
 
     def to_csv(self) -> str:
         return answer_text.as_csv(self._columns)
 
     def write(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write JSON or, with PATH.label.json beside it, CSV, TSV, Parquet or Excel."""
-        write_rows(rows_output("query", Path(path)), self.to_arrow(), self, self._label, overwrite)
+        write_rows(rows_output("query", Path(path)), self, self._label, overwrite)
 
     def plot(self) -> Any:
         """A Matplotlib figure, with a panel of error bars for each noisy column."""
@@ -85,9 +90,9 @@ class Answer(AsFrame, JsonResult):
     def _content(self) -> dict[str, Any]:
         return {
             "id": self._label.id,
-            "rows": self.rows,
+            "rows": LazyTable(self._columns),
             "columns": [each.description() for each in self._shown],
-            "mostly_noise": self.mostly_noise,
+            "mostly_noise": {c.name: c.mostly_noise for c in self._shown if c.low is not None},
             "notes": self._notes,
             "is_stored": self._is_stored,
             "label": self._label,
@@ -98,6 +103,10 @@ class Answer(AsFrame, JsonResult):
 
     @property
     def _state(self) -> dict[str, Any]:
+        return self._record | {"columns": list(map(_with_lists, self._record["columns"]))}
+
+    @property
+    def _state_to_keep(self) -> dict[str, Any]:
         return self._record
 
     @classmethod
@@ -105,7 +114,7 @@ class Answer(AsFrame, JsonResult):
         return cls(state)
 
     @property
-    def _columns(self) -> dict[str, list[Any]]:
+    def _columns(self) -> dict[str, LazyList]:
         return {name: values for each in self._shown for name, values in each.flat().items()}
 
     @property
@@ -130,11 +139,10 @@ class Answer(AsFrame, JsonResult):
         )
 
 
-def _as_arrow(values: list[Any], kind: pa.DataType) -> pa.Array:
-    """Numbers and texts go round `pa.array`, which loads pandas."""
-    if kind == pa.int64() and None not in values:
-        return from_numpy(np.array(values, np.int64))
-    return (pa.array if pa.types.is_temporal(kind) else from_list)(values, kind)
+def _with_lists(column: Any) -> Any:
+    if isinstance(column, dict):
+        return {name: _with_lists(part) for name, part in column.items()}
+    return list(column) if isinstance(column, LazyList) else column
 
 
 def rows_output(command: str, path: Path) -> Output:
@@ -143,12 +151,20 @@ def rows_output(command: str, path: Path) -> Output:
     return Output(command, path) if path.suffix.lower() == ".json" else table_output(command, path)
 
 
-def write_rows(
-    output: Output, table: pa.Table, whole: AsJson, label: Label, overwrite: bool
-) -> None:
+def write_rows(output: Output, whole: Any, label: Label, overwrite: bool) -> None:
+    """`whole` is a result that has both JSON and a table."""
+
     def fill(draft: Path) -> None:
+        table = whole.to_arrow()
+        table = pa.Table.from_batches(
+            table.to_batches(AT_ONCE), table.schema
+        )  # less is spelt at once
         schema = Schema.model_construct(columns=dict.fromkeys(table.column_names, Untyped()))
         writer_for(output.path)(draft, table, schema)
 
-    writer = fill if output.has_label else text_writer(whole.to_json() + "\n")
+    def fill_with_json(draft: Path) -> None:
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(chain(whole._json_pieces(), "\n"))
+
+    writer = fill if output.has_label else fill_with_json
     output.write(writer, label, inputs=whole._origin.inputs, overwrite=overwrite)

@@ -3,11 +3,13 @@
 import csv
 import io
 import math
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
 from tierce._features.query.shown import Shown
 from tierce._schema.formula_escape import escaped
+from tierce._vault.lazy_lists import parts_of
 
 _MOST_DECIMALS = 8
 
@@ -43,20 +45,19 @@ def cost_text(label: Any, is_stored: bool) -> str:
     return f"{paid}. Guarantee: {label['guarantee']}."
 
 
-def as_csv(columns: dict[str, list[Any]]) -> str:
+def as_csv(columns: Mapping[str, Sequence[Any]]) -> str:
     text = io.StringIO()
-    columns = _without_formulas(columns)
-    csv.writer(text, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_without_formulas(list(columns)))
+    for part in parts_of(max(map(len, columns.values()), default=0)):
+        cells = (_without_formulas(values[part]) for values in columns.values())
+        writer.writerows(zip(*cells, strict=True))
     return text.getvalue()
 
 
-def _without_formulas(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+def _without_formulas(values: Sequence[Any]) -> list[Any]:
     """A researcher chooses an answer's names and texts, and others open it in a spreadsheet."""
-
-    def text(value: Any) -> Any:
-        return escaped(value) if isinstance(value, str) else value
-
-    return {text(name): list(map(text, values)) for name, values in columns.items()}
+    return [escaped(value) if isinstance(value, str) else value for value in values]
 
 
 def key_texts(column: Shown, most: int) -> list[str]:
@@ -77,8 +78,8 @@ def text_columns(
             columns.append((name, key_texts(column, most), is_number))
             continue
         rows = list(zip(column.values[:most], column.low, column.high, strict=False))
-        decimals, noisy = _decimals(rows), {at for at in column.mostly_noise if at < most}
-        marks = ["*" if at in noisy else " " * bool(column.mostly_noise) for at in range(len(rows))]
+        decimals, noisy = _decimals(rows), set(column.mostly_noise[:most])
+        marks = ["*" if at in noisy else " " * bool(noisy) for at in range(len(rows))]
         values = [_figure(row[0], decimals) for row in rows]
         intervals = _intervals(values, column.low, column.high, decimals)
         cells = [(value or "NULL") + mark for value, mark in zip(values, marks, strict=True)]
@@ -91,7 +92,9 @@ def text_columns(
     return columns
 
 
-def _intervals(values: list[str], low: list[Any], high: list[Any], decimals: int) -> list[str]:
+def _intervals(
+    values: list[str], low: Sequence[Any], high: Sequence[Any], decimals: int
+) -> list[str]:
     lows, highs = ([_figure(end, decimals) for end in ends[: len(values)]] for ends in (low, high))
     width = max(map(len, highs), default=0)
     return [

@@ -3,8 +3,10 @@
 import math
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tierce._features.query.blanks import has_any
 from tierce._features.query.layout import Layout
@@ -23,11 +25,11 @@ from tierce._features.query.statistics import (
     moment,
 )
 from tierce._privacy.results import NoisySum
-from tierce._relations.arrays import Values
 from tierce._relations.cross import key_column
 from tierce._relations.scalar import TRUE, Ref, Scalar
 from tierce._sql.domains import in_order
 from tierce._sql.query import Aggregate
+from tierce._vault.lazy_lists import LazyList
 
 
 class Cells:
@@ -36,32 +38,36 @@ class Cells:
         self._unseen = unseen
         self._readings: dict[Need | Aggregate, Reading] = {}
         self._groups = [layout.groups_in(each) if layout.groups else [] for each in self._sets]
+        self.count = sum(map(len, self._groups))
+        self.every = np.arange(self.count)
         self._places: list[Places] = []  # for each set, the row that each finest group is in
         crossed = [] if layout.query.key_values else layout.groups
         for members, groups in zip(self._sets, self._groups, strict=True):
             if groups is crossed:
-                self._places.append(np.arange(len(groups)))
+                self._places.append(self.every[: len(groups)])
                 continue
             rows = {group: at for at, group in enumerate(groups)}
             keys = (tuple(group[at] for at in members) for group in crossed)
             self._places.append(np.fromiter(map(rows.__getitem__, keys), np.intp))
-        self.count = sum(map(len, self._groups))
         ends = [0, *accumulate(map(len, self._groups))]
         self.sets = [slice(*each) for each in pairwise(ends)]  # the rows of each grouping set
         hidden = (has_any(*each, unseen) for each in zip(self._groups, self._sets, strict=True))
-        self.shown = np.flatnonzero(~np.concatenate(list(hidden)))
+        is_hidden = np.concatenate(list(hidden))
+        self.shown = np.flatnonzero(~is_hidden) if is_hidden.any() else self.every
         finest = has_any(crossed, range(len(layout.keys)), unseen)
-        self._shown_groups = np.flatnonzero(np.logical_not(finest))
+        self._shown_groups = np.flatnonzero(~finest) if finest.any() else slice(None)
 
     @cached_property
-    def keys(self) -> dict[Ref, Values]:
-        columns: dict[Ref, Values] = {}
+    def keys(self) -> dict[Ref, NDArray[Any]]:
+        """Numbers are floats, with NaN for null. Other values are objects."""
+        columns: dict[Ref, NDArray[Any]] = {}
         for at, key in enumerate(self._layout.query.keys):
+            kind = float if key.ref.type == "number" else object
             columns[key.ref] = np.concatenate(
                 [
-                    key_column(groups, members.index(at))
+                    key_column(groups, members.index(at), kind)
                     if at in members
-                    else np.full(len(groups), None)
+                    else np.full(len(groups), None, kind)
                     for members, groups in zip(self._sets, self._groups, strict=True)
                 ]
             )
@@ -78,7 +84,9 @@ class Cells:
         if len(self._sets) == 1:
             return self.shown
         query = self._layout.query
-        rows = zip(*(self.keys[key.ref] for key in query.keys), range(self.count), strict=True)
+        rows = zip(
+            *(LazyList(self.keys[key.ref]) for key in query.keys), range(self.count), strict=True
+        )
         every = list(rows)
         ordered = in_order([every[at] for at in self.shown], self._layout.keys, query.known)
         return np.array([row[-1] for row in ordered], np.intp)
@@ -161,15 +169,11 @@ class Cells:
             return Linear(form, np.minimum(shown, high), low, high, is_whole)
         finest = noisy.values[self._shown_groups] @ form.weights
         if len(self._sets) == 1:
-            finest = np.clip(finest, low, high)
-        elif low == 0:
-            finest = _with_same_total(finest)
-        if is_whole:
-            finest = (
-                np.rint(finest)
-                if len(self._sets) == 1
-                else np.diff(np.rint(np.cumsum(finest)), prepend=0)
-            )
+            finest = np.clip(finest, low, high, out=finest)
+            finest = np.rint(finest, out=finest) if is_whole else finest
+        else:
+            finest = _with_same_total(finest) if low == 0 else finest
+            finest = np.diff(np.rint(np.cumsum(finest)), prepend=0) if is_whole else finest
         pairs = zip(self._places, self._groups, strict=True)
         shown = np.concatenate(
             [added_up(finest, places[self._shown_groups], len(groups)) for places, groups in pairs]

@@ -1,10 +1,11 @@
 """What `tierce query` prints and writes."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from tierce._jobs.delivery import Delivery, note, print_json, write
+from tierce._jobs.delivery import Delivery, note, write
 from tierce._jobs.options import Option
 from tierce.errors import InputError
 
@@ -34,8 +35,12 @@ class QueryDelivery(Delivery):
 
     def deliver(self, results: "list[Answer]") -> None:
         if self.as_json:
-            contents = [answer.to_dict() for answer in results]
-            print_json(contents if len(results) > 1 else contents[0])
+            from tierce._vault.json_pieces import json_pieces
+
+            contents = [answer._content() for answer in results]
+            content = contents if len(results) > 1 else contents[0]
+            sys.stdout.writelines(json_pieces(content, indent=2, default=str))
+            print()
         elif self.as_csv:
             print("\n".join(answer.to_csv() for answer in results), end="")
         else:

@@ -73,7 +73,7 @@ def _bounds(saved: dict[str, Any]) -> Bounds:
 
 def _as_json(reading: NoisySum) -> dict[str, Any]:
     noise = {name: getattr(reading.noise, name) for name in ("is_laplace", "scale", "grid")}
-    return {"values": reading.values.tolist(), **noise}
+    return {"values": reading.values, **noise}
 
 
 def _from_json(reading: dict[str, Any]) -> NoisySum:

@@ -30,6 +30,11 @@ class Reading:
     @classmethod
     def stacked(cls, parts: Sequence[tuple[NoisySum, Places, int]]) -> "Reading":
         """Each part is a grouping set: its noisy sums, the row of each group, and the row count."""
+        noisy, places, rows = parts[0]
+        if len(parts) == 1 and len(places) == rows:  # each row is one group
+            noise = noisy.noise
+            alike = [np.broadcast_to(x, rows) for x in (noise.scale, 1.0, noise.grid == 1)]
+            return cls(noisy.values, alike[0], alike[1], noise.is_laplace, alike[2])
         values, scale, draws, whole = [], [], [], []
         for noisy, places, rows in parts:
             values.append(added_up(noisy.values, places, rows))
@@ -39,6 +44,10 @@ class Reading:
         is_laplace = parts[0][0].noise.is_laplace
         arrays = [np.concatenate(each) for each in (values, scale, draws, whole)]
         return cls(arrays[0], arrays[1], arrays[2], is_laplace, arrays[3])
+
+    def on(self, rows: slice) -> "Reading":
+        own = self.values[rows], self.scale[rows], self.draws[rows]
+        return Reading(*own, self.is_laplace, self.is_whole[rows])
 
     @property
     def variance(self) -> Floats:

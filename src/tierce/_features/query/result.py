@@ -1,6 +1,8 @@
 """From noisy measurements to the rows that the query asks for. This is all post-processing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +16,15 @@ from tierce._features.query.readings import Floats, Places, Reading
 from tierce._features.query.statistics import Linear, RankStatistic, Statistic
 from tierce._relations.arrays import Values, floats_of
 from tierce._relations.calculator import calculate
-from tierce._relations.scalar import TRUE, Ref, Scalar, Value, refs_in
+from tierce._relations.scalar import TRUE, Ref, Scalar, refs_in
 from tierce._sql.query import Stage
 from tierce._sql.terms import Kind, Term
+from tierce._vault.lazy_lists import LazyList, parts_of
 
 # The share of the allowed misses that an interval aims at, where it is not exact.
 _APPROXIMATE = 0.8
 _SIMULATED_VALUES = 4_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 500, 4000
-_LISTED_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class Column:
     """A number that hangs on noise has an interval. An end that is None is unbounded."""
 
     kind: Kind
-    values: list[Value]
-    low: list[Value] | None = None
-    high: list[Value] | None = None
-    mostly_noise: list[int] = field(default_factory=list)  # the rows on which it is
-    margins: list[int] = field(default_factory=list)  # the rows on which this key is rolled up
+    values: LazyList
+    low: LazyList | None = None
+    high: LazyList | None = None
+    mostly_noise: Sequence[int] = field(default_factory=list)  # the rows on which it is
+    margins: Sequence[int] = field(default_factory=list)  # the rows on which this key is rolled up
     labels: dict[str, str] = field(default_factory=dict)
 
 
@@ -65,47 +67,52 @@ class Result:
             self._apply(stage)
 
     def column(self, term: Term) -> Column:
-        values = self.evaluate(term.scalar)
+        values = LazyList(value := self.evaluate(term.scalar))
         noisy = [ref for ref in refs_in(term.scalar) if ref in self._aggregates]
         if term.scalar.type != "number" or not noisy:
             flag, labels = (
                 self._flags.get(term.scalar),
                 term.category.labels if term.category else {},
             )
-            margins = np.flatnonzero(_taken(self._values[flag], self.rows)).tolist() if flag else []
+            margins = np.flatnonzero(self.evaluate(flag)).tolist() if flag else []
             codes = dict.fromkeys(values if labels else ())
             shown = {x: labels[x] for x in codes if isinstance(x, str) and x in labels}
             return Column(term.kind, values, margins=margins, labels=shown)
         if not values:
-            return Column(term.kind, [], [], [], [])
-        value = np.array(values, float)
+            return Column(term.kind, values, values, values)
         statistic = self.statistics.get(term.scalar) if isinstance(term.scalar, Ref) else None
         low, high = self.ends(term)
         parts = [self.statistics[ref] for ref in noisy]
         if any(part.has_scale for part in parts):
-            is_noise = (high - low >= np.abs(value)) & (high - low > 1e-6)
+            is_noise = np.zeros(len(value), bool)
+            for at in parts_of(len(value)):
+                widths = high[at] - low[at]
+                is_noise[at] = (widths >= np.abs(value[at])) & (widths > 1e-6)
         elif statistic:
             is_noise = high - low > (statistic.high - statistic.low) / 2
         else:
-            flagged = [self.column(Term(ref, "number")).mostly_noise for ref in set(noisy)]
-            is_noise = np.isin(np.arange(len(value)), [row for each in flagged for row in each])
-        rows = np.flatnonzero(is_noise | self._is_guessed).tolist()
+            is_noise = np.zeros(len(value), bool)
+            for ref in set(noisy):
+                is_noise[list(self.column(Term(ref, "number")).mostly_noise)] = True
+        rows = LazyList(np.flatnonzero(is_noise | self._is_guessed))
         return Column(term.kind, values, finite_or_none(low), finite_or_none(high), rows)
 
     def ends(self, term: Term, margins: Floats | None = None) -> tuple[Floats, Floats]:
         """Of a noisy column. `margins` are those of an error that is independent of the noise."""
-        scalar, value = term.scalar, np.array(self.evaluate(term.scalar), float)
+        scalar, value = term.scalar, self.evaluate(term.scalar)
         low, high = self._interval(
             scalar, self.statistics.get(scalar) if isinstance(scalar, Ref) else None
         )
-        low, high = np.minimum(low, value), np.maximum(high, value)  # null, if the value is
+        np.minimum(low, value, out=low)  # null, if the value is
+        np.maximum(high, value, out=high)
         if margins is not None:
             low, high = (
                 value - np.hypot(value - low, margins),
                 value + np.hypot(high - value, margins),
             )
         if isinstance(scalar, Ref) and (bias := self._biases.get(scalar)):
-            return bias.widened(low, value, high, self.rows)
+            for at in parts_of(len(value)):
+                low[at], high[at] = bias.widened(low[at], value[at], high[at], self.rows[at])
         return low, high
 
     def _interval(self, scalar: Scalar, statistic: Statistic | None) -> tuple[Floats, Floats]:
@@ -113,7 +120,7 @@ class Result:
         miss = self._miss * (1 if is_exact else _APPROXIMATE)
         if statistic is None or (ends := statistic.interval(miss)) is None:
             return self._simulated(scalar, miss)
-        low, high = (np.clip(end[self.rows], statistic.low, statistic.high) for end in ends)
+        low, high = (np.clip(e, statistic.low, statistic.high, e) for e in map(self._on_rows, ends))
         if self._threshold is not None:
             # A count that may be under the threshold was shown because its noise was high.
             low = np.where(low < self._threshold, 1, low)
@@ -151,54 +158,47 @@ class Result:
                     values = bias.moved(values, np.asarray(self._values[ref]), rows, coins)
                 columns[ref] = values.ravel()
             else:
-                columns[ref] = np.repeat(_taken(self._values[ref], rows), draws)
+                columns[ref] = np.repeat(self._values[ref][rows], draws)
         if isinstance(scalar, Ref):
             return np.asarray(columns[scalar], float)
         return floats_of(calculate([scalar], [columns]).column(0))
 
     def _apply(self, stage: Stage) -> None:
         if stage.condition != TRUE:
-            self.rows = self.rows[[bool(holds) for holds in self.evaluate(stage.condition)]]
+            self.rows = self.rows[self.evaluate(stage.condition).astype(bool)]
         if stage.distinct:
-            rows = list(zip(*map(self.evaluate, stage.distinct), strict=True))
+            rows = list(zip(*map(LazyList, map(self.evaluate, stage.distinct)), strict=True))
             firsts = {row: at for at, row in reversed(list(enumerate(rows)))}
             self.rows = self.rows[sorted(firsts.values())]
         for order in reversed(stage.order):
             values = self.evaluate(order.value)
-            nulls = [at for at, value in enumerate(values) if value is None]
-            others = [at for at, value in enumerate(values) if value is not None]
-            others.sort(key=values.__getitem__, reverse=order.descending)  # type: ignore[arg-type]
-            self.rows = self.rows[nulls + others if order.nulls_first else others + nulls]
-        self.rows = self.rows[stage.offset :][: stage.limit]
+            is_null = (values != values) | (values == np.array(None))
+            ranks = np.full(len(values), -np.inf if order.nulls_first else np.inf)
+            rising = np.unique(values[~is_null], return_inverse=True)[1]
+            ranks[~is_null] = -rising if order.descending else rising
+            self.rows = self.rows[np.argsort(ranks, kind="stable")]
+        if stage.offset or stage.limit is not None:
+            self.rows = self.rows[stage.offset :][: stage.limit]
 
-    def evaluate(self, scalar: Scalar) -> list[Value]:
+    def evaluate(self, scalar: Scalar) -> NDArray[Any]:
+        """Numbers are floats, with NaN for null. Other values are objects."""
+        kind = float if scalar.type == "number" else object
         if not len(self.rows):
-            return []
-        columns = {ref: _taken(self._values[ref], self.rows) for ref in refs_in(scalar)}
+            return np.zeros(0, kind)
+        columns = {ref: self._on_rows(self._values[ref]) for ref in refs_in(scalar)}
         if isinstance(scalar, Ref):
-            return _listed(columns[scalar], columns[scalar] != columns[scalar])
-        values: list[Value] = (
-            calculate([scalar], [columns] if columns else []).column(0).to_pylist()
-        )
-        return values if columns else values * len(self.rows)
+            return np.asarray(columns[scalar], kind)
+        found = calculate([scalar], [columns] if columns else []).column(0)
+        values = floats_of(found) if kind is float else np.array(found.to_pylist(), object)
+        return values if columns else values.repeat(len(self.rows))
+
+    def _on_rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Not a copy, if the rows are all the cells in their order."""
+        return values if self.rows is self.cells.every else values[self.rows]
 
 
-def _taken(values: Values, rows: Places) -> NDArray[np.float64]:
-    every = values if isinstance(values, np.ndarray) else np.array(values, object)
-    return every[rows]
-
-
-def finite_or_none(ends: Floats) -> list[Value]:
-    return _listed(ends + 0.0, ~(np.abs(ends) < 1e308))
-
-
-def _listed(values: Floats, is_null: NDArray[np.bool_]) -> list[Value]:
-    """Equal floats share one object, since a large answer has few distinct counts."""
-    found: list[Value] = []
-    for at in range(0, len(values), _LISTED_AT_ONCE):
-        own = values[part := slice(at, at + _LISTED_AT_ONCE)]
-        if own.dtype == np.float64:
-            bits, places = np.unique(own.view(np.int64), return_inverse=True)
-            own = bits.view(np.float64).astype(object)[places]
-        found += np.where(is_null[part], np.array(None), own).tolist()
-    return found
+def finite_or_none(ends: Floats) -> LazyList:
+    """It takes over the array."""
+    ends[(ends >= 1e308) | (ends <= -1e308)] = np.nan
+    ends += 0.0  # so that no zero has a sign
+    return LazyList(ends)

@@ -49,6 +49,7 @@ from tierce._relations.scalar import (
 from tierce._sql.query import Aggregate
 from tierce._sql.rows import public
 from tierce._sql.terms import Term
+from tierce._vault.lazy_lists import LazyList
 
 _ROUNDINGS = ("round", "round even", "floor", "ceil", "trunc")
 _STEP = 1e-6  # relative, for a numerical derivative
@@ -137,10 +138,8 @@ class _Column:
         keys = [layout.query.keys[member] for member in members]
         factors = np.array([x[at] for part in self._parts for x in (part.slope, part.level)])
         factors = np.nan_to_num(factors / self._sizes[at], posinf=0, neginf=0)
-        table = [
-            (*(self._result.cells.keys[key.ref][row] for key in keys), float(place), *own)
-            for place, (row, own) in enumerate(zip(rows, factors.T.tolist(), strict=True))
-        ]
+        values = (LazyList(self._result.cells.keys[key.ref][rows]) for key in keys)
+        table = list(zip(*values, map(float, range(len(rows))), *factors.tolist(), strict=True))
         kinds = [*(key.value.type for key in keys), *["number"] * (1 + len(factors))]
         refs = tuple(Ref(_FIRST_REF + number, kind) for number, kind in enumerate(kinds))  # type: ignore[arg-type]
         place, *others = refs[len(keys) :]
@@ -203,7 +202,7 @@ class _Column:
             replaced(scalar, lambda part: call(sign, ref, step) if part == ref else None)  # noqa: B023
             for sign in "+-"
         )
-        return np.array(self._result.evaluate(call("/", call("-", above, below), step)), float) / 2
+        return self._result.evaluate(call("/", call("-", above, below), step)) / 2
 
     def _range(self) -> tuple[float, float]:
         scalar = self._term.scalar

@@ -1,14 +1,18 @@
 """A column of an answer, in Python's own types."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from tierce._arrays import from_list, from_numpy
 from tierce._schema.columns import EPOCH
+from tierce._vault.lazy_lists import LazyList, parts_of
 
 ARROW_TYPES = {
     **dict.fromkeys(("number", "null"), pa.float64()),
@@ -25,45 +29,49 @@ POPULATION = {
     "low": "_population_low",
     "high": "_population_high",
 }
-_ROUNDINGS: list[Callable[[float], int]] = [round, math.floor, math.ceil]  # a value, low and high
+_ROUNDINGS = {"values": np.rint, "low": np.floor, "high": np.ceil}
 
 
 @dataclass(frozen=True)
 class Shown:
     name: str
     kind: str
-    values: list[Any]
-    low: list[Any] | None
-    high: list[Any] | None
-    mostly_noise: list[int]
-    margins: list[int]  # the rows on which this key is rolled up
+    values: Sequence[Any]
+    low: Sequence[Any] | None
+    high: Sequence[Any] | None
+    mostly_noise: Sequence[int]  # rising
+    margins: Sequence[int]  # the rows on which this key is rolled up
     labels: dict[str, str]
-    population: dict[str, list[Any]] = field(default_factory=dict)  # by `POPULATION`'s keys
+    population: dict[str, Sequence[Any]] = field(default_factory=dict)  # by `POPULATION`'s keys
 
     @classmethod
     def of(cls, name: str, stored: dict[str, Any]) -> "Shown":
-        kind, parts = stored["kind"], [stored[part] for part in ("values", "low", "high")]
-        every = [*parts, *stored.get("population", {}).values()]
-        sizes = (max(map(abs, filter(None, part or ())), default=0) for part in every)
-        if kind == "integer" and max(sizes) >= 2**63:
+        kind, own = stored["kind"], {part: stored[part] for part in _ROUNDINGS}
+        own, population = (
+            {part: _as_array(values, kind) for part, values in parts.items() if values is not None}
+            for parts in (own, stored.get("population", {}))
+        )
+        every = [*own.values(), *population.values()]
+        if kind == "integer" and any(((x >= 2.0**63) | (x <= -(2.0**63))).any() for x in every):
             kind = "number"
-        values, low, high = (
-            part and _all_typed(part, kind, rounding)
-            for part, rounding in zip(parts, _ROUNDINGS, strict=True)
+        ends, others = (
+            {part: _typed(values, kind, part) for part, values in parts.items()}
+            for parts in (own, population)
         )
         noisy, margins, labels = (stored[part] for part in ("mostly_noise", "margins", "labels"))
-        population = dict(stored.get("population", {}))
-        for end, rounding in (
-            zip(("low", "high"), _ROUNDINGS[1:], strict=True) if population else ()
-        ):
-            population[end] = _all_typed(population[end], kind, rounding)
-        return cls(name, kind, values, low, high, noisy, margins, labels, population)
+        figures = ends["values"], ends.get("low"), ends.get("high")
+        return cls(name, kind, *figures, noisy, margins, labels, dict(others))
 
     def description(self) -> dict[str, Any]:
         """What JSON's rows do not tell: a date from a text, or a total from a missing key."""
-        return {"name": self.name, "type": self.kind, "labels": self.labels, "totals": self.margins}
+        return {
+            "name": self.name,
+            "type": self.kind,
+            "labels": self.labels,
+            "totals": list(self.margins),
+        }
 
-    def flat(self) -> dict[str, list[Any]]:
+    def flat(self) -> dict[str, Any]:
         if self.low is None or self.high is None:
             return {self.name: self.values}
         return {
@@ -73,9 +81,12 @@ class Shown:
             **{self.name + POPULATION[part]: values for part, values in self.population.items()},
         }
 
-    def arrow_types(self) -> list[pa.DataType]:
+    def as_arrow(self) -> list[pa.Array]:
         errors = [self.name + POPULATION[part] for part in ("se", "total_se")]
-        return [ARROW_TYPES["number" if name in errors else self.kind] for name in self.flat()]
+        return [
+            _as_arrow(values, ARROW_TYPES["number" if name in errors else self.kind])
+            for name, values in self.flat().items()
+        ]
 
 
 def distinct_names(names: tuple[str, ...], has_population: bool = False) -> list[str]:
@@ -92,21 +103,43 @@ def distinct_names(names: tuple[str, ...], has_population: bool = False) -> list
     return distinct
 
 
-def _all_typed(values: list[Any], kind: str, rounding: Callable[[float], int]) -> list[Any]:
-    """Each distinct value is converted once."""
-    if kind not in ("integer", "date", "datetime"):
-        return values
-    typed = {value: _typed(value, kind, rounding) for value in set(values)}
-    return list(map(typed.__getitem__, values))
+def _as_array(values: Sequence[Any], kind: str) -> NDArray[Any]:
+    """A new answer has arrays, and one that was stored has lists."""
+    if isinstance(values, LazyList):
+        values = values.array  # type: ignore[assignment]
+    return np.asarray(values, object if kind in ("text", "boolean") else float)
 
 
-def _typed(value: Any, kind: str, rounding: Callable[[float], int]) -> Any:
-    if value is None:
-        return value
-    if kind == "integer":
-        return rounding(value)
+def _typed(values: NDArray[Any], kind: str, part: str) -> LazyList:
+    if kind not in _CONVERSIONS or part not in _ROUNDINGS:
+        return LazyList(values)
+    if any(
+        (values[at] > np.floor(values[at])).any() for at in parts_of(len(values))
+    ):  # or it needs no copy
+        values = _ROUNDINGS[part](values)
+    return LazyList(values, _CONVERSIONS[kind])
+
+
+def _moment(unit: str, ticks: float) -> date | datetime | None:
     try:
-        moment = EPOCH + timedelta(**{"days" if kind == "date" else "seconds": rounding(value)})
+        moment = EPOCH + timedelta(**{unit: ticks})
     except OverflowError:
         return None
-    return moment.date() if kind == "date" else moment
+    return moment.date() if unit == "days" else moment
+
+
+_CONVERSIONS: dict[str, Callable[[float], Any]] = {
+    "integer": int,
+    "date": partial(_moment, "days"),
+    "datetime": partial(_moment, "seconds"),
+}
+
+
+def _as_arrow(values: LazyList, kind: pa.DataType) -> pa.Array:
+    """Numbers and texts go round `pa.array`, which loads pandas."""
+    if kind not in (pa.int64(), pa.float64()):
+        return (pa.array if pa.types.is_temporal(kind) else from_list)(list(values), kind)
+    is_valid = ~np.isnan(values.array)
+    numbers = np.zeros(len(values), np.int64 if kind == pa.int64() else np.float64)
+    np.copyto(numbers, values.array, "unsafe", is_valid)
+    return from_numpy(numbers, is_valid)

@@ -10,6 +10,7 @@ import numpy as np
 
 from tierce._features.query.readings import Floats, Places, Reading, deviations
 from tierce._privacy.plans.grouped import Block
+from tierce._vault.lazy_lists import parts_of
 
 # Gives a reading's components, in the last axis: as they are, or redrawn.
 ComponentsOf = Callable[[Reading], Floats]
@@ -25,6 +26,9 @@ class Form:
 
     def __call__(self, components_of: ComponentsOf) -> Floats:
         return components_of(self.reading) @ self.weights
+
+    def on(self, rows: slice) -> "Form":
+        return Form(self.reading.on(rows), self.weights)
 
     @property
     def value(self) -> Floats:
@@ -56,7 +60,7 @@ class Statistic(ABC):
     def value(self) -> Floats: ...
 
     def interval(self, miss: float) -> tuple[Floats, Floats] | None:
-        """None if it takes a simulation."""
+        """New arrays, or None if it takes a simulation."""
         return None
 
     @abstractmethod
@@ -79,10 +83,11 @@ class Linear(Statistic):
         return self._shown
 
     def interval(self, miss: float) -> tuple[Floats, Floats]:
-        half_width = self.form.reading.half_width(self.form.weights, miss)
-        centre = np.clip(
-            self.form.value, self.low, self.high
-        )  # clamping never moves it away from the truth
+        return _in_parts(len(self._shown), lambda rows: self._interval(self.form.on(rows), miss))
+
+    def _interval(self, form: Form, miss: float) -> tuple[Floats, Floats]:
+        half_width = form.reading.half_width(form.weights, miss)
+        centre = np.clip(form.value, self.low, self.high)  # never further from the truth
         low, high = centre - half_width, centre + half_width
         return (np.ceil(low), np.floor(high)) if self._is_whole else (low, high)
 
@@ -107,14 +112,17 @@ class Mean(Statistic):
         return np.where(count > 0, total / count, (self.low + self.high) / 2)
 
     def interval(self, miss: float) -> tuple[Floats, Floats]:
-        """Fieller's interval: the means m for which total - m * count could be noise alone."""
-        total, count = self.total, self.count
-        centre = np.nan_to_num(self.value())
+        centre = np.nan_to_num(self.value(), copy=False)
+        return _in_parts(len(centre), lambda rows: self._fieller(rows, centre[rows], miss))
+
+    def _fieller(self, rows: slice, centre: Floats, miss: float) -> tuple[Floats, Floats]:
+        """The means m for which total - m * count could be noise alone."""
+        total, count = self.total.on(rows), self.count.on(rows)
         terms = [(total.reading, total.weights), (count.reading, centre[:, None] * count.weights)]
         # Measured from the estimate, so that nothing large cancels.
         variance = total.variance + centre**2 * count.variance
         shared = -centre * count.variance
-        if total.reading is count.reading:
+        if self.total.reading is self.count.reading:
             weights = total.weights - centre[:, None] * count.weights
             terms, each = [(total.reading, weights)], total.reading.variance
             variance, shared = each * (weights**2).sum(axis=1), each * (weights @ count.weights)
@@ -216,10 +224,18 @@ class RankStatistic(Statistic):
         return self._table[:, 0]
 
     def interval(self, miss: float) -> tuple[Floats, Floats]:
-        return self._table[:, 1], self._table[:, 2]
+        return self._table[:, 1].copy(), self._table[:, 2].copy()
 
     def redrawn(self, components_of: ComponentsOf, rows: Places, coins: Floats) -> Floats:
         return np.where(coins, self._table[rows, 2:], self._table[rows, 1:2])
+
+
+def _in_parts(count: int, ends: Callable[[slice], tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """The steps toward an interval take many arrays, so these are kept short."""
+    low, high = np.empty(count), np.empty(count)
+    for rows in parts_of(count):
+        low[rows], high[rows] = ends(rows)
+    return low, high
 
 
 def _as_measured(reading: Reading) -> Floats:

@@ -80,9 +80,7 @@ class Validation(AsFrame, JsonResult):
 
     def write(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write JSON or, with PATH.label.json beside it, CSV, TSV, Parquet or Excel."""
-        write_rows(
-            rows_output("validate", Path(path)), self.to_arrow(), self, self.label, overwrite
-        )
+        write_rows(rows_output("validate", Path(path)), self, self.label, overwrite)
 
     def _content(self) -> dict[str, Any]:
         paid = {"real": self._real.to_dict(), "is_stored": self.is_stored, "label": self.label}
