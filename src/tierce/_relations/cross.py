@@ -39,8 +39,8 @@ def key_column(groups: Sequence[Row], at: int, kind: type = object) -> NDArray[A
             kind, copy=False
         )
     sizes = [len(own) for own in groups.values]
-    own = np.array(groups.values[at], kind).repeat(math.prod(sizes[at + 1 :]))
-    return np.tile(own, math.prod(sizes[:at]))
+    own: NDArray[Any] = np.array(groups.values[at], kind)
+    return np.tile(own.repeat(math.prod(sizes[at + 1 :])), math.prod(sizes[:at]))
 
 
 def places_in(cross: Cross, rows: Sequence[Row]) -> NDArray[np.intp]:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-AT_ONCE = 1 << 14
+_AT_ONCE = 1 << 14
 
 
 def parts_of(length: int) -> Iterator[slice]:
-    return (slice(at, at + AT_ONCE) for at in range(0, length, AT_ONCE))
+    return (slice(at, at + _AT_ONCE) for at in range(0, length, _AT_ONCE))
 
 
 @dataclass(frozen=True, eq=False)

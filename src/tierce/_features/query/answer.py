@@ -23,7 +23,7 @@ from tierce._schema.columns import Untyped
 from tierce._schema.schema import Schema
 from tierce._storage.files import StrPath
 from tierce._vault.json_pieces import json_pieces
-from tierce._vault.lazy_lists import AT_ONCE, LazyList, LazyTable
+from tierce._vault.lazy_lists import LazyList, LazyTable, parts_of
 from tierce.errors import InputError
 
 _ROWS_IN_A_PREVIEW = 60
@@ -63,8 +63,7 @@ class Answer(AsFrame, JsonResult):
         return self._is_stored
 
     def to_arrow(self) -> pa.Table:
-        arrays = [array for each in self._shown for array in each.as_arrow()]
-        return pa.table(arrays, names=list(self._columns))
+        return pa.Table.from_batches([self._batch(slice(None))])
 
     def to_dict(self) -> dict[str, Any]:
         """The same as `to_json`, as plain data."""
@@ -97,6 +96,14 @@ class Answer(AsFrame, JsonResult):
             "is_stored": self._is_stored,
             "label": self._label,
         }
+
+    def _batch(self, rows: slice) -> pa.RecordBatch:
+        arrays = [array for each in self._shown for array in each.as_arrow(rows)]
+        return pa.record_batch(arrays, names=list(self._columns))
+
+    def _reader(self) -> pa.RecordBatchReader:
+        batches = map(self._batch, parts_of(len(self)))
+        return pa.RecordBatchReader.from_batches(self._batch(slice(0)).schema, batches)
 
     def _list_estimates(self) -> Iterator[Estimate]:
         return estimates_in(self._shown)
@@ -155,12 +162,10 @@ def write_rows(output: Output, whole: Any, label: Label, overwrite: bool) -> Non
     """`whole` is a result that has both JSON and a table."""
 
     def fill(draft: Path) -> None:
-        table = whole.to_arrow()
-        table = pa.Table.from_batches(
-            table.to_batches(AT_ONCE), table.schema
-        )  # less is spelt at once
-        schema = Schema.model_construct(columns=dict.fromkeys(table.column_names, Untyped()))
-        writer_for(output.path)(draft, table, schema)
+        is_text = output.path.suffix.lower() in (".csv", ".tsv", ".gz")
+        rows = whole._reader() if is_text and isinstance(whole, Answer) else whole.to_arrow()
+        schema = Schema.model_construct(columns=dict.fromkeys(rows.schema.names, Untyped()))
+        writer_for(output.path)(draft, rows, schema)
 
     def fill_with_json(draft: Path) -> None:
         with draft.open("w", encoding="utf-8") as file:

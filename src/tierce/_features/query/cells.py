@@ -174,6 +174,8 @@ class Cells:
         else:
             finest = _with_same_total(finest) if low == 0 else finest
             finest = np.diff(np.rint(np.cumsum(finest)), prepend=0) if is_whole else finest
+        if len(self._sets) == 1 and len(finest) == self.count:  # each row is one group
+            return Linear(form, finest, low, high, is_whole)
         pairs = zip(self._places, self._groups, strict=True)
         shown = np.concatenate(
             [added_up(finest, places[self._shown_groups], len(groups)) for places, groups in pairs]

@@ -81,10 +81,10 @@ class Shown:
             **{self.name + POPULATION[part]: values for part, values in self.population.items()},
         }
 
-    def as_arrow(self) -> list[pa.Array]:
+    def as_arrow(self, rows: slice) -> list[pa.Array]:
         errors = [self.name + POPULATION[part] for part in ("se", "total_se")]
         return [
-            _as_arrow(values, ARROW_TYPES["number" if name in errors else self.kind])
+            _as_arrow(values, rows, ARROW_TYPES["number" if name in errors else self.kind])
             for name, values in self.flat().items()
         ]
 
@@ -135,11 +135,11 @@ _CONVERSIONS: dict[str, Callable[[float], Any]] = {
 }
 
 
-def _as_arrow(values: LazyList, kind: pa.DataType) -> pa.Array:
+def _as_arrow(values: LazyList, rows: slice, kind: pa.DataType) -> pa.Array:
     """Numbers and texts go round `pa.array`, which loads pandas."""
     if kind not in (pa.int64(), pa.float64()):
-        return (pa.array if pa.types.is_temporal(kind) else from_list)(list(values), kind)
-    is_valid = ~np.isnan(values.array)
-    numbers = np.zeros(len(values), np.int64 if kind == pa.int64() else np.float64)
-    np.copyto(numbers, values.array, "unsafe", is_valid)
+        return (pa.array if pa.types.is_temporal(kind) else from_list)(values[rows], kind)
+    is_valid = ~np.isnan(floats := values.array[rows])
+    numbers = np.zeros(len(floats), np.int64 if kind == pa.int64() else np.float64)
+    np.copyto(numbers, floats, "unsafe", is_valid)
     return from_numpy(numbers, is_valid)

@@ -19,14 +19,20 @@ _TEXT = pa.large_string()
 
 
 def write_delimited(
-    path: Path, table: pa.Table, schema: Schema, *, separator: str, zipped: bool
+    path: Path,
+    rows: pa.Table | pa.RecordBatchReader,
+    schema: Schema,
+    *,
+    separator: str,
+    zipped: bool,
 ) -> None:
+    width = len(rows.schema)
     # A line with one empty cell would be an empty line.
-    needs_quotes = f'[{separator}"\\r\\n]' + "|^$" * (table.num_columns == 1)
+    needs_quotes = f'[{separator}"\\r\\n]' + "|^$" * (width == 1)
     with gzip.open(path, "wb", compresslevel=6) if zipped else path.open("wb") as file:
-        names = _quoted(_escaped(from_texts(table.column_names)), needs_quotes)
+        names = _quoted(_escaped(from_texts(rows.schema.names)), needs_quotes)
         file.write(f"{separator.join(names.to_pylist())}\n".encode())
-        for batch in table.to_batches(_BATCH_CELLS // table.num_columns):
+        for batch in rows.to_batches(_BATCH_CELLS // width) if isinstance(rows, pa.Table) else rows:
             columns = zip(schema.columns.values(), batch.columns, strict=True)
             cells = [_cells(*pair, schema, needs_quotes) for pair in columns]
             file.write(_lines(cells, separator))
