@@ -148,7 +148,7 @@ def require_own_names(table: str, schema: Schema) -> None:
         parse_linked(Tree({table: schema}, None, {table: None}), table)
 
 
-def _halves(first: Codes, last: Codes, generator: np.random.Generator) -> tuple[Codes, Codes]:
+def _halves(first: Codes, last: Codes, generator: "np.random.Generator") -> tuple[Codes, Codes]:
     """Split each box that is more than a point along one column, most likely a wide one."""
     wide = (first < last).any(axis=0)
     first, last = first[:, wide], last[:, wide]

@@ -15,7 +15,6 @@ from tierce._io.intake.frames import open_frame
 from tierce._io.intake.node_checks import NodeChecks
 from tierce._io.intake.parquet import open_parquet
 from tierce._io.intake.raw import Source, Use
-from tierce._io.intake.workbook import open_workbook
 from tierce._schema.schema import Schema
 from tierce.errors import InputError
 
@@ -52,6 +51,8 @@ def open_source(source: Any, schema: Schema, use: Use = "release") -> Source:
     if ending in (".parquet", ".pq"):
         return open_parquet(path)
     if ending in WORKBOOKS:
+        from tierce._io.intake.workbook import open_workbook  # slow to load
+
         return open_workbook(path, schema, use)
     if ending in statistical.FORMATS:
         return statistical.open_statistical(path, schema, use)
