@@ -53,6 +53,7 @@ def main() -> None:
             own, peer = least(*query), least(*DUCKDB, MEANS.format(f"'{path}'"))
             line = f"{name:<27} {own:5.2f} s; DuckDB {peer:.2f} s; {own / peer:.1f} times"
             if given.earlier:
+                schema.write_text(facts.removeprefix(BY_ROW))  # version 0.1.0 does not know it
                 before = measured(*query, PYTHONPATH=str(given.earlier)).seconds
                 line += f"; earlier, in one run, {before / peer:.1f} times"
             print(line, flush=True)
