@@ -1,7 +1,7 @@
 """The backend for queries. It writes the same SQL for every database, up to the dialect."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count, islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tierce._arrays import to_numpy
 from tierce._backends.cluster_totals import Cells
 from tierce._backends.layers import Layers
-from tierce._backends.relations import U, relation_sql
+from tierce._backends.relations import relation_sql
 from tierce._backends.sessions import Session, Statement, Stored
 from tierce._backends.sums import components_of, share_of, sums_sql
 from tierce._privacy.backend import Ranks, Tallied
@@ -28,9 +28,9 @@ from tierce._privacy.plans.grouped import (
 from tierce._privacy.plans.tallies import MAX_AMOUNT, Tally
 from tierce._privacy.plans.vectors import NORM_BINS
 from tierce._relations.arrays import LazyRows, arrow_array
-from tierce._relations.dialects.base import Written, clamped, listed, written
-from tierce._relations.relation import Relation, Row, rows_per_unit
-from tierce._relations.scalar import Scalar, all_of, call, is_present
+from tierce._relations.dialects.base import clamped, listed, written
+from tierce._relations.relation import PerUnit, Relation, Row, columns_of, rows_per_unit
+from tierce._relations.scalar import Ref, all_of, call, is_present
 from tierce._schema.schema import Schema
 
 
@@ -59,7 +59,7 @@ class SqlBackend:
         return sums_sql(plan, Layers(statement.dialect, select))
 
     def tally(self, plan: Tally) -> Tallied:
-        with self._reading(plan.relation) as (statement, rows):
+        with self._reading_once(plan.relation) as (statement, rows):
             dialect, cell = statement.dialect, rows.one(plan.cell)
             rows.keep(all_of(call("<=", 0, cell), call("<", cell, plan.cells)))
             place = dialect.whole(call("floor", clamped(cell, 0, plan.cells)))
@@ -68,7 +68,7 @@ class SqlBackend:
             return Tallied(*integers(statement, f"{rows.grouped([place], sums)} ORDER BY 1"))
 
     def distinct_values(self, plan: DistinctValues) -> NDArray[np.int64]:
-        with self._reading(plan.relation) as (statement, rows):
+        with self._reading_once(plan.relation) as (statement, rows):
             place, value = placed(statement, rows, plan.groups), statement.dialect.key(plan.value)
             count = f"count(DISTINCT {value.sql})"
             return totals_by_place(statement, rows, place, count, len(plan.groups.values))
@@ -98,7 +98,7 @@ class SqlBackend:
             return integers(statement, rows.grouped(["k0", "n"], ["count(*) AS clusters"]))
 
     def ranks(self, plan: Quantile) -> Iterator[Ranks]:
-        with self._reading(plan.relation) as (statement, rows):
+        with self._reading_once(plan.relation) as (statement, rows):
             dialect, place = statement.dialect, placed(statement, rows, plan.groups)
             rows.keep(is_present(value := rows.one(plan.value)))
             tick = clamped(call("round", call("/", value, plan.step)), plan.first, plan.last)
@@ -118,10 +118,11 @@ class SqlBackend:
 
     def _keys(self, plan: OpenKeys, *first: str) -> tuple[Sequence[Row], NDArray[np.int64]]:
         """Each key and its number of units, `n`. They are ordered by `first`, and then by key."""
-        with self._reading(plan.relation) as (statement, rows):
-            keys = [statement.dialect.key(key).sql for key in plan.keys]
-            if rows_per_unit(plan.relation) != 1:
-                keys = [key.sql for key in held(rows, plan.keys)]
+        relation, values = (
+            (plan.relation, plan.keys) if rows_per_unit(plan.relation) == 1 else held(plan)
+        )
+        with self._reading_once(relation) as (statement, rows):
+            keys = [statement.dialect.key(key).sql for key in values]
             order = listed(first, (f"k{at} NULLS LAST" for at in range(len(keys))))
             table = statement.columns(f"{rows.grouped(keys, ['count(*) AS n'])} ORDER BY {order}")
         return LazyRows(table.drop_columns("n")), _whole_numbers(table["n"])
@@ -134,14 +135,18 @@ class SqlBackend:
             select = relation_sql(statement, self._tables, relation, numbered)
             yield statement, Layers(statement.dialect, select)
 
+    def _reading_once(
+        self, relation: Relation, numbered: bool = False
+    ) -> AbstractContextManager[tuple[Statement, Layers]]:
+        """For a statement that scans the rows only once, so that they may come as a stream."""
+        return self._reading(relation, numbered)
 
-def held(rows: Layers, keys: Sequence[Scalar]) -> list[Written]:
-    """Reduces the rows to one for each unit and key, and gives the key's columns."""
-    found = [rows.dialect.key(key) for key in keys]
-    names = [written(rows.dialect.new_name(), key.type, key.size) for key in found]
-    outputs = (f"{key.sql} AS {name.sql}" for key, name in zip(found, names, strict=True))
-    rows.select = f"SELECT DISTINCT {listed([U], outputs)} FROM {rows.source}"
-    return names
+
+def held(plan: OpenKeys) -> tuple[Relation, tuple[Ref, ...]]:
+    """A row for each unit and key, and the key's columns."""
+    used = [0, *(ref.number for ref in columns_of(plan.relation))]
+    refs = tuple(Ref(max(used) + 1 + at, key.type) for at, key in enumerate(plan.keys))
+    return PerUnit(plan.relation, tuple(zip(refs, plan.keys, strict=True))), refs
 
 
 def _put_in_place(plan: Sums, found: Sequence[Row], sums: list[NDArray[Any]]) -> None:

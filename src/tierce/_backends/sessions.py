@@ -66,6 +66,7 @@ class Stored:
     schema: Schema
     rows: pa.Table | str | Remote
     names: Sequence[str]
+    is_grouped: bool = False  # as `streaming.layout` describes, with more columns after `names`
 
 
 @contextmanager

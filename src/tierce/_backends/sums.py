@@ -31,8 +31,8 @@ from tierce._relations.scalar import (
     only_if,
 )
 
-_NORM_GRID = 1 << 24
-_SHRINK = 1 - 2.0**-40
+NORM_GRID = 1 << 24
+SHRINK = 1 - 2.0**-40
 _FACTOR = Size(1, -200)
 
 
@@ -47,7 +47,7 @@ class _Row:
 
     @property
     def grid(self) -> int:
-        return _NORM_GRID if self.amount else 1
+        return NORM_GRID if self.amount else 1
 
     def size(self, dialect: Dialect) -> str:
         """The size of its weight, in steps of 1 / `grid` and rounded up. Null if it has none."""
@@ -58,7 +58,7 @@ class _Row:
 def sums_sql(plan: Sums, rows: Layers) -> str:
     """A row for each key present: the key, then each block's sums for `components_of`."""
     dialect, blocks = rows.dialect, plan.blocks
-    raw = _each_named(rows, [_operands(block) for block in blocks])
+    raw = _each_named(rows, [operands_of(block) for block in blocks])
     *placed, key_columns = _each_named(
         rows, [*map(_placed, blocks, raw), list(map(dialect.key, plan.groups.keys))]
     )
@@ -102,7 +102,7 @@ def _between(value: Scalar, low: float, high: float, inside: Scalar, least: int)
     )
 
 
-def _operands(block: Block) -> list[Scalar]:
+def operands_of(block: Block) -> list[Scalar]:
     return [each.value for each in block.positions] + ([block.amount.value] if block.amount else [])
 
 
@@ -171,7 +171,7 @@ def _factor(dialect: Dialect, row: _Row, norm: str, is_squared: bool) -> tuple[s
     bound, length = row.block.cap * row.grid, dialect.number(norm).sql
     is_over = f"{norm} > {bound**2 if is_squared else bound}"
     ratio = f"{dialect.sql(number(bound))} / {f'sqrt({length})' if is_squared else length}"
-    return is_over, f"CASE WHEN {is_over} THEN {ratio} * {dialect.sql(number(_SHRINK))} END"
+    return is_over, f"CASE WHEN {is_over} THEN {ratio} * {dialect.sql(number(SHRINK))} END"
 
 
 def _join_factors(rows: Layers, scaled: dict[int, _Row], keys: list[str], has_ids: bool) -> None:

@@ -14,9 +14,13 @@ from tierce._relations.scalar import Type, Value
 Values = Sequence[Value] | NDArray[np.float64]  # in an array of floats, NaN stands for null
 
 
+def arrow_type(kind: Type) -> pa.DataType:
+    return {"number": pa.float64(), "text": pa.string(), "boolean": pa.bool_()}[kind]
+
+
 def arrow_array(values: Values, kind: Type) -> pa.Array:
     if kind != "number":
-        return from_list(list(values), pa.string() if kind == "text" else pa.bool_())
+        return from_list(list(values), arrow_type(kind))
     numbers = np.ascontiguousarray(values, dtype=np.float64)
     return from_numpy(numbers, ~np.isnan(numbers))
 

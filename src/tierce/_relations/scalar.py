@@ -18,6 +18,7 @@ Value = float | str | bool | None
 MAX_NODES = 20_000
 MAX_DEPTH = 100
 MAX_TEXT = 1000  # characters; joined texts are cut there, or one row could fill the memory
+HALF_OCTAVE_SLACK = 1e-9  # so that rounding leaves no power of root 2 in the half octave above
 _PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
 _N: Type = "number"
 _T: Type = "text"
@@ -31,6 +32,7 @@ _SIGNATURES: dict[str, tuple[tuple[Type, ...], Type]] = {
     **dict.fromkeys(("like", "starts with", "ends with", "contains"), ((_T, _T), _B)),
     **dict.fromkeys(("left", "right"), ((_T, _N), _T)),
     **dict.fromkeys(("as number", "length"), ((_T,), _N)),
+    "half octaves": ((_N,), _N),  # twice the logarithm to base 2, less the slack, rounded up
     "substring": ((_T, _N, _N), _T),
     "concat": ((_T, _T), _T),
     "whole as text": ((_N,), _T),

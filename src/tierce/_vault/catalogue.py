@@ -14,9 +14,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tierce._arrays import from_numpy, to_numpy
 from tierce._backends.remote.places import Place
 from tierce._io.intake.spool import RowWriter, Spool
 from tierce._schema.columns import with_blanks
@@ -24,7 +26,8 @@ from tierce._schema.schema import Schema, load_schema
 from tierce._storage.files import atomically, own_folder, remove_drafts, write_text
 from tierce.errors import InputError, _StorageInputError
 
-FORMAT = 2
+FORMAT = 3
+_GROUPED_FORMAT = 3
 _NAME = re.compile(r"[a-z_][a-z0-9_-]{0,62}", re.ASCII)
 _RECORD_KEY = b"tierce"
 
@@ -38,6 +41,17 @@ class Entry:
     path: str  # of the open file, even once the table is replaced
     place: Place | None  # of rows that are elsewhere; the file then has none
     format: int
+
+    @property
+    def is_grouped(self) -> bool:
+        """If so, the file ends with each row's place in the source, and the mark of the groups."""
+        return self.format >= _GROUPED_FORMAT and bool(self.schema.unit) and not self.place
+
+    @property
+    def names(self) -> list[str]:
+        """Of the table's own columns."""
+        names: list[str] = self.file.schema_arrow.names
+        return names[:-2] if self.is_grouped else names
 
 
 def checked_name(name: str) -> str:
@@ -71,6 +85,9 @@ class Catalogue:
         from tierce._io.intake.out_of_domain import put_back
 
         rows, path = entry.file.read(), self._outside_path(name, entry.version)
+        if entry.is_grouped:
+            order = np.argsort(to_numpy(rows.columns[-2].combine_chunks()))
+            rows = rows.select(entry.names).take(from_numpy(order))
         if not path.exists():
             return rows
         with path.open("rb") as file:
@@ -98,8 +115,8 @@ class Catalogue:
         place: Place | None = None,
         outside: Spool | None = None,
     ) -> Iterator[Callable[[pa.Table], None]]:
-        """Takes the rows in batches. The table appears only if the block ends well, and by then
-        `outside` must have the cells that lay outside their domains."""
+        """Takes the rows in batches, which are grouped if there is a unit. The table appears only
+        if the block ends well, and by then `outside` must have the cells outside their domains."""
         # The version is drawn at random: a hash of the rows would tell neighbours apart.
         version = secrets.token_hex(8)
         record: dict[str, object] = {
@@ -136,7 +153,7 @@ class Catalogue:
                 handle = stack.enter_context(pa.OSFile(opened))
                 file = pq.ParquetFile(handle, page_checksum_verification=True)
                 record = json.loads(file.schema_arrow.metadata[_RECORD_KEY])
-                if record["format"] not in (1, FORMAT):
+                if record["format"] not in (1, 2, FORMAT):
                     raise InputError(f"{path} has format {record['format']}. Upgrade Tierce.")
                 schema = load_schema(dict(record["schema"]))
                 place = Place(**record["place"]) if "place" in record else None

@@ -33,10 +33,13 @@ class TakenIn:
     """
 
     def __init__(self, source: Any, schema: Schema, only: Collection[str] | None = None) -> None:
-        conformer = conformer_of(source, schema, only=only, compact=only is not None)
+        conformer = conformer_of(
+            source, schema, only=only, compact=only is not None, in_groups=True
+        )
         self._spool = Spool()
         tell(conformer.notes(self._spool.add))
-        self.table = Stored(conformer.schema, self._spool.rows(), conformer.names)
+        rows, names = self._spool.rows(), conformer.names
+        self.table = Stored(conformer.schema, rows, names, conformer.is_grouped)
 
 
 def conformer_of(
@@ -45,10 +48,13 @@ def conformer_of(
     outside: Spool | None = None,
     only: Collection[str] | None = None,
     compact: bool = False,
+    in_groups: bool = False,
 ) -> Conformer:
     rulebook, keep = _checked_rules(schema), outside.add if outside else None
     opened = open_source(source, schema)
-    return Conformer(opened, rulebook, keep_outside=keep, only=only, is_compact=compact)
+    return Conformer(
+        opened, rulebook, keep_outside=keep, only=only, is_compact=compact, in_groups=in_groups
+    )
 
 
 def _checked_rules(schema: Schema) -> Rulebook:

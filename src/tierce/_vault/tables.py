@@ -132,7 +132,7 @@ class VaultTables(ExitStack):
 
     def _stored(self, entry: Entry) -> Stored:
         if not (place := entry.place):
-            return Stored(entry.schema, entry.path, entry.file.schema_arrow.names)
+            return Stored(entry.schema, entry.path, entry.names, entry.is_grouped)
         from tierce._io.intake.remote import located
 
         if place.url not in self._sessions:

@@ -1,15 +1,29 @@
-"""The backend for queries on one machine."""
+"""The backend for queries on one machine. It streams what it can, and leaves the rest to DuckDB."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from tierce._backends.duck.session import DuckSession
+from tierce._backends.layers import Layers
 from tierce._backends.queries import SqlBackend, held, integers
 from tierce._backends.relations import U
-from tierce._backends.sessions import Stored
+from tierce._backends.sessions import Statement, Stored
+from tierce._backends.streaming.evaluator import Evaluator
+from tierce._backends.streaming.layout import grouped
+from tierce._backends.streaming.stream import Stream, can_stream
+from tierce._backends.streaming.sums import streamed_sums
+from tierce._backends.streaming.values import Batch
 from tierce._privacy.backend import Holdings
-from tierce._privacy.plans.grouped import OpenKeys
-from tierce._relations.arrays import LazyRows
-from tierce._relations.dialects.base import listed
+from tierce._privacy.plans.grouped import OpenKeys, Sums
+from tierce._relations.arrays import LazyRows, arrow_type
+from tierce._relations.dialects.base import listed, name_of
+from tierce._relations.relation import Join, Limit, PerUnit, Relation, Table, columns_of, tables_in
+from tierce._relations.scalar import UNIT
 
 
 class DuckQueryBackend(SqlBackend):
@@ -17,8 +31,9 @@ class DuckQueryBackend(SqlBackend):
         super().__init__(DuckSession(), tables)
 
     def holdings(self, plan: OpenKeys) -> Holdings:
-        with self._reading(plan.relation, numbered=True) as (statement, rows):
-            by = listed(key.sql for key in held(rows, plan.keys))
+        relation, keys = held(plan)
+        with self._reading_once(relation, numbered=True) as (statement, rows):
+            by = listed(map(name_of, keys))
             statement.rows(f"CREATE TABLE held AS {rows.select}; SELECT 1")
             table = statement.columns(f"SELECT DISTINCT {by} FROM held ORDER BY {by}")
             unit_at, key_at = integers(
@@ -28,3 +43,48 @@ class DuckQueryBackend(SqlBackend):
                 ORDER BY 1""",
             )
         return Holdings(LazyRows(table), unit_at, key_at)
+
+    def _sums(self, plan: Sums) -> list[NDArray[Any]]:
+        if self._can_stream(plan.relation):
+            return streamed_sums(self._tables, plan)
+        return super()._sums(plan)
+
+    @contextmanager
+    def _reading_once(
+        self, relation: Relation, numbered: bool = False
+    ) -> Iterator[tuple[Statement, Layers]]:
+        """DuckDB is handed the rows once the steps that group units are done."""
+        if not (_groups_units(relation) and self._can_stream(relation)):
+            with self._reading(relation, numbered) as reading:
+                yield reading
+            return
+        refs = (UNIT, *columns_of(relation))
+        schema = pa.schema([(name_of(ref), arrow_type(ref.type)) for ref in refs])
+
+        def in_arrow(batches: Iterator[Batch], _: Evaluator) -> list[pa.RecordBatch]:
+            each = ([batch.columns[ref].to_arrow() for ref in refs] for batch in batches)
+            return [pa.record_batch(columns, schema.names).cast(schema) for columns in each]
+
+        parts = Stream(self._tables, relation, refs).by_part(in_arrow)
+        reader = pa.RecordBatchReader.from_batches(schema, (b for part in parts for b in part))
+        with DuckSession().statement() as statement:
+            yield statement, Layers(statement.dialect, f"SELECT * FROM {statement.view(reader)}")
+
+    def _can_stream(self, relation: Relation) -> bool:
+        self._tables = {name: as_grouped(table) for name, table in self._tables.items()}
+        return can_stream(self._tables, relation)
+
+
+def as_grouped(table: Stored) -> Stored:
+    """Rows that were made in memory, and so went through no intake, are grouped here."""
+    unit, rows = table.schema.unit, table.rows
+    if table.is_grouped or not (unit and isinstance(rows, pa.Table)):
+        return table
+    return replace(table, rows=grouped(rows, unit.column).rows, is_grouped=True)
+
+
+def _groups_units(relation: Relation) -> bool:
+    """Whether a step works on all of a unit's rows, in a table that names its units."""
+    if isinstance(relation, PerUnit | Limit):
+        return tables_in(relation)[0].has_unit
+    return not isinstance(relation, Table | Join) and _groups_units(relation.source)

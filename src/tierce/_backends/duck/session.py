@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import pyarrow as pa
 
 from tierce._backends.sessions import Scan, Stored, quiet_failure
@@ -14,9 +13,11 @@ from tierce._relations.dialects.base import EPOCH, Written, listed, quoted, writ
 from tierce._relations.dialects.duck import DuckDialect
 from tierce._schema.columns import Column
 from tierce._schema.schema import Schema
-from tierce._storage.duck import empty_database
 from tierce._storage.memory import working_bytes
 from tierce._storage.scratch import scratch_folder
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _BATCH_ROWS = 1 << 14
 _NUMBERS = {
@@ -28,8 +29,12 @@ _NUMBERS = {
 
 
 @contextmanager
-def connection() -> Iterator[duckdb.DuckDBPyConnection]:
+def connection() -> Iterator["DuckDBPyConnection"]:
     """It spills only into a folder that is the user's alone, and fetches no extension."""
+    import duckdb  # slow to load, and most queries do without
+
+    from tierce._storage.duck import empty_database
+
     with (
         quiet_failure(duckdb.Error),
         scratch_folder() as folder,
@@ -39,7 +44,7 @@ def connection() -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 class DuckStatement:
-    def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, database: "DuckDBPyConnection") -> None:
         self.database, self.dialect = database, DuckDialect()
         self._views = (f"source{number}" for number in count())
 
@@ -48,7 +53,8 @@ class DuckStatement:
         # Columns go by position, so that no name of the user's is ever SQL.
         schema, fields = table.schema, {name: f"f{at}" for at, name in enumerate(table.names)}
         if isinstance(table.rows, pa.Table):
-            source = self._view(table.rows.rename_columns(list(fields.values())))
+            own = table.rows.select(range(len(fields)))
+            source = self.view(own.rename_columns(list(fields.values())))
         else:
             assert isinstance(table.rows, str)
             source = f"read_parquet({quoted(table.rows)}) AS stored({listed(fields.values())})"
@@ -57,7 +63,7 @@ class DuckStatement:
         return Scan(source, values, tests)
 
     def public(self, table: pa.Table) -> str:
-        return f"SELECT * FROM {self._view(table)}"
+        return f"SELECT * FROM {self.view(table)}"
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.database.sql(sql).fetchall()
@@ -68,7 +74,7 @@ class DuckStatement:
     def columns(self, sql: str) -> pa.Table:
         return self.database.sql(sql).to_arrow_table()
 
-    def _view(self, table: pa.Table) -> str:
+    def view(self, table: pa.Table | pa.RecordBatchReader) -> str:
         self.database.register(view := next(self._views), table)
         return view
 

@@ -1,6 +1,7 @@
 """The backend for linked tables: a histogram backend for each, and the families of their rows."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -115,7 +116,7 @@ def _alone(table: Stored, file: Any, is_root: bool) -> OpenColumns:
     changes = {"max_rows": 1 if is_root else None, "key": None, "within": None}
     own = unit.model_copy(update=changes | ({"order": None} if unit.order in hidden else {}))
     schema = table.schema.model_copy(update={"unit": own})
-    backend = histogram_backend(Stored(schema, table.rows, table.names), file)
+    backend = histogram_backend(replace(table, schema=schema), file)
     assert isinstance(backend, OpenColumns)
     for name in hidden & schema.columns.keys():
         backend.read_as(name, None)

@@ -125,8 +125,8 @@ def magnitudes(
     signs, ends = [sign for sign in (1, -1) if asked.end(sign) > 0], _bin_ends(asked)
     bins = len(ends)
     size = call("+", call("/", call("abs", value), ends[-1].item()), 1e-300)  # log 0 is slow
-    below_top = call("ceil", call("-", call("*", 2, call("log2", size)), 1e-9))
-    number = call("least", call("greatest", call("+", below_top, bins), 1), bins)
+    from_top = call("+", call("half octaves", size), bins)
+    number = call("least", call("greatest", from_top, 1), bins)
     for sign in asked.clamps:
         is_at_bound = call("<=", asked.end(sign) * (1 - 1e-12), call("*", value, sign))
         number = call("case", is_at_bound, bins + 1, number)

@@ -44,12 +44,16 @@ class Repeats:
     @classmethod
     def of(cls, run: Run, source: str, text: str) -> "Repeats":
         """`source` goes after FROM, and `text` is the column's SQL. A null is no value."""
+        return cls.of_counts(run, f"(SELECT {text} AS v, count(*) AS n FROM {source} GROUP BY 1)")
+
+    @classmethod
+    def of_counts(cls, run: Run, counts: str) -> "Repeats":
+        """`counts` goes after FROM, and has each value `v` with its number of rows `n`."""
         known = listed(map(quoted, sorted(PLACEHOLDERS)))
         found = run(
             f"""SELECT n, CASE WHEN v = '1' OR n > 1 AND lower(v) IN ({known}) THEN lower(v) END,
                 count(*), min(v)
-            FROM (SELECT {text} AS v, count(*) AS n FROM {source} GROUP BY 1) AS counted
-            WHERE v IS NOT NULL GROUP BY 1, 2"""
+            FROM {counts} AS counted WHERE v IS NOT NULL GROUP BY 1, 2"""
         )
         sizes, examples, placeholders = Counter[int](), {}, Counter[str]()
         for size, special, values, example in found:

@@ -13,24 +13,24 @@ import pyarrow.parquet as pq
 from tierce._storage.scratch import scratch_folder
 from tierce.errors import _StorageInputError
 
-_GROUP_BYTES = 1 << 25
+_GROUP_BYTES, _GROUP_ROWS = 1 << 25, 1 << 19
 _HELD_BYTES = 1 << 28
 
 
 class RowWriter:
-    """One Parquet file, from at least one table. It is whole only if the block ends well."""
+    """One Parquet file, from at least one table. No table is split between two row groups."""
 
     def __init__(self, path: str, metadata: Mapping[bytes, str] | None = None) -> None:
         # Arrow takes a relative path with a colon for a URI.
         self._path, self._metadata = Path(path).absolute(), metadata
         self._writer: pq.ParquetWriter | None = None
         self._waiting: list[pa.Table] = []
-        self._bytes = 0
+        self._bytes = self._rows = 0
 
     def add(self, rows: pa.Table) -> None:
         self._waiting.append(rows)
-        self._bytes += rows.nbytes
-        if self._bytes >= _GROUP_BYTES:
+        self._bytes, self._rows = self._bytes + rows.nbytes, self._rows + len(rows)
+        if self._bytes >= _GROUP_BYTES or self._rows >= _GROUP_ROWS:
             self._write_group()
 
     def finish(self) -> None:
@@ -47,8 +47,8 @@ class RowWriter:
         self._writer = self._writer or pq.ParquetWriter(
             self._path, rows.schema, write_page_checksum=True
         )
-        self._writer.write_table(rows)
-        self._waiting, self._bytes = [], 0
+        self._writer.write_table(rows, max(len(rows), 1))
+        self._waiting, self._bytes, self._rows = [], 0, 0
 
 
 class Spool:
@@ -64,7 +64,7 @@ class Spool:
         self._held.append(rows)
         self.count, self._bytes = self.count + rows.num_rows, self._bytes + rows.nbytes
         if self._bytes > _HELD_BYTES:
-            with _on_disk():
+            with on_disk():
                 _, writer = self._file = self._file or self._new_file()
                 while self._held:
                     writer.add(self._held.pop(0))
@@ -73,7 +73,7 @@ class Spool:
         """Once all have been added: the rows, or the path of their Parquet file."""
         if not self._file:
             return pa.concat_tables(self._held)
-        with _on_disk():
+        with on_disk():
             self._file[1].finish()
         return self._file[0]
 
@@ -98,7 +98,7 @@ class Spool:
 
 
 @contextmanager
-def _on_disk() -> Iterator[None]:
+def on_disk() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tierce._arrays import from_numpy
+from tierce._backends.streaming.layout import unused_name
 from tierce._io.intake import findings
 from tierce._io.intake.ambiguous_formats import AmbiguousFormats
 from tierce._io.intake.cells import CellReader, Fit
@@ -55,12 +57,15 @@ class Conformer:
         keep_outside: Callable[[pa.Table], object] | None = None,
         only: Collection[str] | None = None,
         is_compact: bool = False,
+        in_groups: bool = False,
     ) -> None:
         """`keep_outside` is given the cells that lie outside their domains, as they were.
 
         With `only`, the rows have just those columns and the unit's. A large source's other
         columns are then read only where a check of these needs them. With `is_compact`, the
-        columns have the types that `compact` gives.
+        columns have the types that `compact` gives. With `in_groups`, a table with a unit comes in
+        parts of whole units, and with two more columns: each row's place in the source, and the
+        mark of a grouped table.
         """
         self._keep_outside, self._is_compact = keep_outside, is_compact
         self._place_word, self._source_findings = source.place_word, source.findings
@@ -83,6 +88,7 @@ class Conformer:
         self._non_records = NonRecords(source, rulebook.schema, is_large)
         source = replace(source, batches=self._non_records.batches)
         self._units = UnitChecks(source, schema, is_protected)
+        self.is_grouped = in_groups and is_protected and bool(schema.unit)
         self._untyped = AmbiguousFormats(schema)
         self._fits: dict[tuple[str, Fit], Tally] = defaultdict(Tally)
         self._ambiguities: dict[str, str] = {}
@@ -93,7 +99,17 @@ class Conformer:
     def read(self, keep: Callable[[pa.Table], object]) -> list[Finding]:
         """Give `keep` at least one batch of typed rows, and read even past what stops a release."""
         for batch in self._units.batches(self._positions):
-            keep(self._conform(batch))
+            first_row, rows = self.row_count, self._conform(batch)
+            if self.is_grouped:
+                places = from_numpy(np.arange(first_row, self.row_count))
+                self._units.add(batch, rows.append_column(unused_name("row", self.names), places))
+                continue
+            if unit := self.schema.unit:
+                self._units.add(batch, rows.select([unit.column]))
+            keep(rows)
+        for rows in self._units.grouped():
+            if self.is_grouped:
+                keep(rows)
         return [
             *self._non_records.findings(),
             *self._ambiguity_findings(),
@@ -121,7 +137,6 @@ class Conformer:
         codes = {name: encode(self._columns[name], typed[name]) for name in ruled}
         for rule in self._rules if ruled else ():
             self._broken[rule.text].add(batch.places[~holds(rule.condition, codes)])
-        self._units.add(batch, typed)
         self._untyped.add(typed, batch.places)
         self.row_count += len(batch.places)
         return pa.table({name: typed[name] for name in self.names})

@@ -18,7 +18,16 @@ import numpy as np
 
 from tierce._relations.dialects import sizes
 from tierce._relations.dialects.sizes import ANY, Size
-from tierce._relations.scalar import MAX_TEXT, Call, Constant, Ref, Scalar, Type, call
+from tierce._relations.scalar import (
+    HALF_OCTAVE_SLACK,
+    MAX_TEXT,
+    Call,
+    Constant,
+    Ref,
+    Scalar,
+    Type,
+    call,
+)
 
 EPOCH = "DATE '1970-01-01'"
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896
@@ -83,6 +92,9 @@ class Dialect(ABC):
             return written(name_of(scalar), scalar.type, self._sizes.get(scalar, ANY))
         if isinstance(scalar, Constant):
             return self._constant(scalar)
+        if scalar.operator == "half octaves":
+            doubled = call("*", 2, call("log2", *scalar.operands))
+            return self.write(call("ceil", call("-", doubled, HALF_OCTAVE_SLACK)))
         operands = [self.write(each) for each in scalar.operands]
         size = sizes.if_exact(scalar.operator, [each.size for each in operands])
         sql = self._call(scalar, operands, size)

@@ -1,0 +1,178 @@
+"""The common operators in NumPy, with the meaning that `_relations.dialects.base` gives them.
+
+Each uses only operations whose results IEEE arithmetic fixes. NumPy's logarithms and powers are
+left out: they can differ in the last digit with an array's place in memory, and so with other rows.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tierce._arrays import Mask
+from tierce._backends.streaming.values import Batch, Values, both
+from tierce._relations.scalar import HALF_OCTAVE_SLACK, Call, Constant, Ref, Scalar
+
+Floats = NDArray[np.float64]
+_TRUE, _FALSE = np.array(True), np.array(False)
+_EXTREMES = ("least", "greatest")
+_EDGES = [2 ** ((half + HALF_OCTAVE_SLACK) / 2 - 1) for half in (0, 1)]
+
+
+def is_supported(scalar: Scalar) -> bool:
+    if not isinstance(scalar, Call):
+        return isinstance(scalar, Ref) or scalar.type != "text"
+    first, *others = scalar.operands
+    if first.type == "text":
+        is_test = scalar.operator in ("=", "in", "is null")
+        return is_test and isinstance(first, Ref) and all(isinstance(o, Constant) for o in others)
+    if scalar.type == "text" or (scalar.type == "boolean" and scalar.operator in _EXTREMES):
+        return False
+    is_known = scalar.operator in (*_STRICT, *_FOLDED, "case", "in")
+    return is_known and all(map(is_supported, scalar.operands))
+
+
+def value_of(scalar: Scalar, batch: Batch) -> Values:
+    """A call's operands are worked out one at a time, so only a few arrays are held at once."""
+    if isinstance(scalar, Ref):
+        return batch.columns[scalar]
+    if isinstance(scalar, Constant):
+        data = np.array(scalar.value or 0, float if scalar.type == "number" else bool)
+        return Values(data, _FALSE if scalar.value is None else None)
+    if scalar.operands[0].type == "text" and scalar.operator != "is null":
+        return _among_texts(scalar, batch)
+    if scalar.operator == "case":
+        return _case(value_of(each, batch) for each in reversed(scalar.operands))
+    operands = (value_of(each, batch) for each in scalar.operands)
+    if scalar.operator == "in":
+        return reduce(_or, map(partial(_STRICT["="], next(operands)), operands))
+    if scalar.operator in _FOLDED:
+        return reduce(_FOLDED[scalar.operator], operands)
+    return _STRICT[scalar.operator](*operands)
+
+
+def _strict(
+    function: Callable[..., Any], is_defined: Callable[..., Mask] | None = None
+) -> Callable[..., Values]:
+    """Null if an operand is, or where the function is not defined."""
+
+    def apply(*operands: Values) -> Values:
+        data = [each.data for each in operands]
+        defined = is_defined(*data) if is_defined else None
+        own = None if defined is None or defined.all() else defined
+        return Values(function(*data), both(own, *(each.valid for each in operands)))
+
+    return apply
+
+
+def _is_nan(values: NDArray[Any]) -> Mask | None:
+    """None if no value is."""
+    found = np.isnan(values)
+    return found if found.any() else None
+
+
+def _equal(a: NDArray[Any], b: NDArray[Any]) -> Mask:
+    nans = _is_nan(b) if b.ndim <= a.ndim else _is_nan(a)
+    return np.equal(a, b) if nans is None else np.equal(a, b) | (np.isnan(a) & np.isnan(b))
+
+
+def _at_most(a: NDArray[Any], b: NDArray[Any]) -> Mask:
+    nans = _is_nan(b)
+    return np.less_equal(a, b) if nans is None else np.less_equal(a, b) | nans
+
+
+def _half_octaves(values: Floats) -> Floats:
+    fraction, exponent = np.frexp(values)
+    halves = 2 * exponent - 2 + (fraction > _EDGES[0]) + (fraction > _EDGES[1])
+    return np.where(np.isfinite(values), halves, values)
+
+
+def _same(a: Values, b: Values) -> Values:
+    return Values(_STRICT["="](a, b).is_true | (_is_null(a).data & _is_null(b).data))
+
+
+def _is_null(a: Values) -> Values:
+    return Values(_FALSE if a.valid is None else ~a.valid)
+
+
+def _and(a: Values, b: Values) -> Values:
+    if a.valid is None and b.valid is None:
+        return Values(a.data & b.data)
+    is_true = a.is_true & b.is_true
+    return Values(is_true, is_true | _not(a).is_true | _not(b).is_true)
+
+
+def _not(a: Values) -> Values:
+    return Values(~a.data, a.valid)
+
+
+def _or(a: Values, b: Values) -> Values:
+    return _not(_and(_not(a), _not(b)))
+
+
+def _either(a: Values, b: Values) -> Mask | None:
+    return None if a.valid is None or b.valid is None else a.valid | b.valid
+
+
+def _coalesce(a: Values, b: Values) -> Values:
+    return Values(a.filled(b.data), _either(a, b))
+
+
+def _least(a: Values, b: Values) -> Values:
+    return Values(np.fmin(a.filled(np.nan), b.filled(np.nan)), _either(a, b))
+
+
+def _greatest(a: Values, b: Values) -> Values:
+    return Values(np.maximum(a.filled(-np.inf), b.filled(-np.inf)), _either(a, b))
+
+
+def _case(from_last: Iterator[Values]) -> Values:
+    found = next(from_last)
+    for value, condition in zip(from_last, from_last, strict=True):
+        is_met, valid = condition.is_true, None
+        if value.valid is not None or found.valid is not None:
+            own, other = (_TRUE if each.valid is None else each.valid for each in (value, found))
+            valid = (is_met & own) | (~is_met & other)
+        is_null = found.valid is _FALSE
+        found = Values(value.data if is_null else np.where(is_met, value.data, found.data), valid)
+    return found
+
+
+def _among_texts(test: Call, batch: Batch) -> Values:
+    column, *constants = test.operands
+    listed = frozenset(each.value for each in constants if isinstance(each, Constant))
+    values = value_of(column, batch)
+    is_listed = values.of_texts(listed, listed.__contains__)
+    return Values(is_listed, both(values.valid, is_listed if None in listed else None))
+
+
+_STRICT: dict[str, Callable[..., Values]] = {
+    "+": _strict(np.add),
+    "-": _strict(np.subtract),
+    "*": _strict(np.multiply),
+    "/": _strict(np.divide, lambda _, divisor: divisor != 0),
+    "abs": _strict(np.abs),
+    "floor": _strict(np.floor),
+    "ceil": _strict(np.ceil),
+    "trunc": _strict(np.trunc),
+    "sign": _strict(np.sign),
+    "sqrt": _strict(np.sqrt, lambda value: ~(value < 0)),
+    "round even": _strict(lambda value: np.rint(value) + 0.0, lambda value: abs(value) < 9.2e18),
+    "half octaves": _strict(_half_octaves, lambda value: ~(value <= 0)),
+    "is finite": _strict(np.isfinite),
+    "=": _strict(_equal),
+    "<=": _strict(_at_most),
+    "<": _strict(lambda a, b: ~_at_most(b, a)),
+    "same": _same,
+    "is null": _is_null,
+    "not": _not,
+}
+_FOLDED: dict[str, Callable[[Values, Values], Values]] = {
+    "and": _and,
+    "or": _or,
+    "coalesce": _coalesce,
+    "least": _least,
+    "greatest": _greatest,
+}

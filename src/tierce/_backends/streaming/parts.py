@@ -1,0 +1,96 @@
+"""Reading a table part by part, in batches of whole units."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tierce._arrays import from_numpy, to_mask
+from tierce._backends.sessions import Stored
+from tierce._backends.streaming.values import Batch, Texts, Values, validity
+from tierce._relations.scalar import UNIT, Ref
+
+BATCH_ROWS = 1 << 16  # a few columns of these fit in a core's cache
+_PART_ROWS = 1 << 20
+Reader = Callable[[], Iterator[Batch]]
+
+
+def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool) -> list[Reader]:
+    """One for each part, which any thread may call. `with_ids` adds the column `UNIT`."""
+    unit, names = table.schema.unit, list(dict.fromkeys(fields.values()))
+    if isinstance(table.rows, pa.Table):
+        stored = table.rows.column_names
+        loaders = [part.select for part in _chunks(table.rows)]
+    else:
+        assert isinstance(table.rows, str)
+        metadata = pq.read_metadata(pa.OSFile(table.rows))
+        stored, texts = metadata.schema.names, [n for r, n in fields.items() if r.type == "text"]
+        row_group = partial(_row_group, table.rows, metadata, texts)
+        loaders = [partial(row_group, at) for at in range(metadata.num_row_groups)]
+    if not unit:
+        return [partial(_single_rows, partial(load, names), fields) for load in loaders]
+    marker, ids = stored[-1], unit.column if with_ids else None
+    read = [*names, marker, *filter(None, [ids])]
+    return [partial(_whole_units, partial(load, read), fields, marker, ids) for load in loaders]
+
+
+def _chunks(rows: pa.Table) -> Iterator[pa.Table]:
+    """Small ones are joined, since each part has sums of its own."""
+    starts = np.cumsum([0, *(len(chunk) for chunk in rows.to_batches())])
+    return (rows[start:end] for start, end in pairwise(starts[_cuts(starts, _PART_ROWS)].tolist()))
+
+
+def _row_group(
+    path: str, metadata: pq.FileMetaData, texts: list[str], at: int, names: list[str]
+) -> pa.Table:
+    with pa.OSFile(path) as handle:
+        file = pq.ParquetFile(
+            handle, metadata=metadata, read_dictionary=texts, page_checksum_verification=True
+        )
+        return file.read_row_group(at, names, use_threads=False)
+
+
+def _single_rows(load: Callable[[], pa.Table], fields: Mapping[Ref, str]) -> Iterator[Batch]:
+    rows = load()
+    columns, units = _columns(rows, fields), np.arange(min(BATCH_ROWS, rows.num_rows))
+    for start in range(0, rows.num_rows, BATCH_ROWS):
+        size = min(BATCH_ROWS, rows.num_rows - start)
+        own = {ref: values.at(slice(start, start + size)) for ref, values in columns.items()}
+        yield Batch(units[:size], size, own)
+
+
+def _whole_units(
+    load: Callable[[], pa.Table], fields: Mapping[Ref, str], marker: str, ids: str | None
+) -> Iterator[Batch]:
+    rows = load()
+    if rows[marker].null_count:
+        rows = rows.filter(validity(_whole(rows[marker])))
+    is_first = to_mask(_whole(rows[marker]))
+    if not is_first[:1].all():
+        raise OSError("A unit's rows are in two parts.")
+    columns, starts = _columns(rows, fields), np.append(np.flatnonzero(is_first), len(is_first))
+    texts = _whole(rows[ids]).take(from_numpy(starts[:-1])) if ids else None
+    for first, last in pairwise(_cuts(starts, BATCH_ROWS).tolist()):
+        own = slice(starts[first], starts[last])
+        units = np.repeat(np.arange(last - first), np.diff(starts[first : last + 1]))
+        batch = Batch(units, last - first, {ref: each.at(own) for ref, each in columns.items()})
+        if texts is not None:
+            batch = batch.with_columns({UNIT: Values(units, None, Texts(texts[first:last]))})
+        yield batch
+
+
+def _cuts(starts: np.ndarray, rows: int) -> np.ndarray:
+    """The places in `starts`, which ends with the number of rows, that are about `rows` apart."""
+    cuts = np.searchsorted(starts, np.arange(0, starts[-1], rows))
+    return np.array(sorted({*cuts.tolist(), len(starts) - 1}))
+
+
+def _columns(rows: pa.Table, fields: Mapping[Ref, str]) -> dict[Ref, Values]:
+    return {ref: Values.from_arrow(_whole(rows[name])) for ref, name in fields.items()}
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,170 @@
+"""Bounding each unit's contribution to a plan's blocks, and summing them in integers.
+
+It takes the same steps as `_backends.sums` does in SQL, which has the reasons for each rounding.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tierce._arrays import Mask
+from tierce._backends.sessions import Stored
+from tierce._backends.streaming.evaluator import Evaluator
+from tierce._backends.streaming.key_index import KeyIndex
+from tierce._backends.streaming.per_unit import Grouping, by_unit
+from tierce._backends.streaming.stream import Stream
+from tierce._backends.streaming.values import Batch, Places, Values, both
+from tierce._backends.sums import NORM_GRID, SHRINK, components_of, operands_of
+from tierce._privacy.plans.grouped import Block, Sums
+from tierce._relations.scalar import TRUE
+
+Floats = NDArray[np.float64]
+_LOW_BITS = 32
+_SAFE_ROWS = 1 << 18  # so many full weights, and a carried total, fit in 63 bits
+
+
+def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]]:
+    """For each block, Python's integers by group and component."""
+    keys, blocks = plan.groups.keys, plan.blocks
+    index = KeyIndex(plan.groups.values, [key.type for key in keys])
+    used = [*keys, *(each for block in blocks for each in (block.condition, *operands_of(block)))]
+
+    def empty() -> list[list[_Totals]]:
+        return [[_Totals(index.size) for _ in range(block.components)] for block in blocks]
+
+    def of_part(batches: Iterator[Batch], evaluator: Evaluator) -> list[list[_Totals]]:
+        totals = empty()
+        for batch in batches:
+            found = evaluator.keys(batch, keys)
+            places, cells = (
+                index.places(found, len(batch)),
+                cache(partial(by_unit(batch).by, found)),
+            )
+            for block, own in zip(blocks, totals, strict=True):
+                _add(plan, block, batch, evaluator, places, cells, own)
+        return totals
+
+    totals = empty()
+    for part in Stream(tables, plan.relation, used).by_part(of_part):
+        for total, more in zip(itertools.chain(*totals), itertools.chain(*part), strict=True):
+            total.merge(more)
+    return [
+        np.stack(components_of(plan, block, [each.exact() for each in own]), axis=1)
+        for block, own in zip(blocks, totals, strict=True)
+    ]
+
+
+class _Totals:
+    """Exact sums by group. One more place takes the rows that are left out."""
+
+    def __init__(self, groups: int) -> None:
+        self._high, self._low = np.zeros((2, groups + 1), np.int64)
+        self._rows = 0
+
+    def add(self, places: Places, whole: Floats | None) -> None:
+        """Each of `whole` is at most a full weight in size. With none, the rows are counted."""
+        for start in range(0, len(places), _SAFE_ROWS):
+            own = slice(start, start + _SAFE_ROWS)
+            if self._rows + len(places[own]) > _SAFE_ROWS:
+                self._carry()
+            np.add.at(self._low, places[own], 1 if whole is None else whole[own].astype(np.int64))
+            self._rows += len(places[own])
+
+    def merge(self, other: "_Totals") -> None:
+        self._low += other._low
+        self._high += other._high
+        self._carry()
+
+    def exact(self) -> NDArray[Any]:
+        low, high = self._low[:-1].astype(object), self._high[:-1]
+        return (high.astype(object) << _LOW_BITS) + low if high.any() else low
+
+    def _carry(self) -> None:
+        self._high += self._low >> _LOW_BITS
+        self._low &= (1 << _LOW_BITS) - 1
+        self._rows = 0
+
+
+def _add(
+    plan: Sums,
+    block: Block,
+    batch: Batch,
+    evaluator: Evaluator,
+    places: Places,
+    cells: Callable[[], Grouping],
+    totals: list[_Totals],
+) -> None:
+    """`totals` are those that `components_of` takes. `cells` groups rows by unit and key."""
+    condition, *raw = evaluator.values(batch, [block.condition, *operands_of(block)])
+    counts = both(None if block.condition == TRUE else condition.is_true, *(v.valid for v in raw))
+    positions = [
+        _clamped((value.data - each.low) / (each.high - each.low), 0)
+        for each, value in zip(block.positions, raw, strict=False)
+    ]
+    grid, amount, weight = plan.grid(block), None, None
+    if block.amount:
+        amount = _clamped(raw[-1].data / block.amount.scale, 0 if positions else -1)
+        weight = grid * amount
+    if plan.is_scaled(block):
+        spread = cells if block.spread and plan.groups.keys else None
+        factors = _factors(block, batch, amount, None if block.rest else counts, spread)
+        weight = (grid if weight is None else weight) * factors.take(batch.units)
+    weight = None if weight is None else np.trunc(weight)
+    counted = Values(places, counts).filled(len(plan.groups.values))
+    totals[0].add(counted, weight)
+    shares = itertools.islice(_bernstein_basis(positions, block.degree), 1, None)
+    for total, share in zip(totals[1:], shares, strict=False):
+        total.add(counted, np.floor((grid if weight is None else weight) * share))
+    if block.rest:
+        totals[-1].add(places, weight)
+
+
+def _clamped(values: Floats, least: int) -> Floats:
+    """NaN is above every number, and so becomes 1."""
+    return np.maximum(np.fmin(values, 1.0, out=values), least, out=values)
+
+
+def _bernstein_basis(positions: list[Floats], degree: int) -> Iterator[Floats]:
+    each: list[list[list[Any]]] = [
+        [
+            [*[float(ways)] * (ways > 1), *[p] * k, *[rest] * (degree - k)]
+            for k, ways in enumerate(math.comb(degree, k) for k in range(degree + 1))
+        ]
+        for p, rest in ((p, 1 - p) for p in positions)
+    ]
+    return (reduce(np.multiply, itertools.chain(*own)) for own in itertools.product(*each) if own)
+
+
+def _factors(
+    block: Block,
+    batch: Batch,
+    amount: Floats | None,
+    counts: Mask | None,
+    cells: Callable[[], Grouping] | None,
+) -> Floats:
+    """For each unit, what scales it down to the contribution bound. With `cells`, the bound is on
+    the Euclidean norm over those, which is at most their sum."""
+    if amount is None:
+        bound, sizes = block.cap, np.ones(len(batch), np.int64)
+    else:
+        bound, sizes = block.cap * NORM_GRID, np.ceil(np.abs(amount) * NORM_GRID).astype(np.int64)
+    sizes = sizes if counts is None else sizes * counts
+    norms, factors = by_unit(batch).totals(sizes), np.ones(batch.span)
+    is_over = norms > bound
+    if cells is None:
+        factors[is_over] = bound / norms[is_over] * SHRINK
+    elif is_over.any():
+        rows = cells().first_rows()
+        units = batch.units[rows]
+        own = cells().totals(sizes)[is_over[units]].astype(object)  # squares can pass 64 bits
+        units = units[is_over[units]]
+        firsts = np.flatnonzero(np.diff(units, prepend=-1))
+        squares = np.add.reduceat(own * own, firsts)
+        is_long = squares > bound**2
+        factors[units[firsts[is_long]]] = bound / np.sqrt(squares[is_long].astype(float)) * SHRINK
+    return factors

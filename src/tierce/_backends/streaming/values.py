@@ -1,0 +1,126 @@
+"""A batch of rows, and the values of one column or expression on it."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tierce._arrays import Mask, from_list, from_numpy, to_mask, to_numpy
+from tierce._relations.arrays import arrow_type
+from tierce._relations.scalar import Ref, Type, Value
+
+Places = NDArray[np.intp]
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+class Texts:
+    """The distinct texts of a column."""
+
+    def __init__(self, array: pa.Array) -> None:
+        self.array, self._tables = array, dict[Hashable, NDArray[Any]]()
+
+    def table(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
+        """`of_text` for each text, and then for a null. It is worked out once for each `key`."""
+        if key not in self._tables:
+            self._tables[key] = np.array([*map(of_text, self._listed), of_text(None)])
+        return self._tables[key]
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return list(self.array.to_pylist())
+
+
+@dataclass(frozen=True, slots=True)
+class Values:
+    """Floats, truths, or places among `texts`. A null's place in `data` may hold anything.
+
+    The arrays of a constant have no dimension. Without `valid`, no value is null.
+    """
+
+    data: NDArray[Any]
+    valid: Mask | None = None
+    texts: Texts | None = None
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> "Values":
+        """As a plan sees them: a date is its days from 1970, and a datetime its seconds."""
+        kind = array.type
+        if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+            return cls.from_arrow(array.dictionary_encode())
+        valid = to_mask(validity(array)) if array.null_count else None
+        if pa.types.is_dictionary(kind):
+            return cls(to_numpy(array.indices), valid, Texts(array.dictionary))
+        if pa.types.is_boolean(kind):
+            return cls(to_mask(array), valid)
+        numbers = to_numpy(array).astype(np.float64, copy=False)
+        is_time = pa.types.is_timestamp(kind)
+        return cls(numbers / _TICKS_A_SECOND[kind.unit] if is_time else numbers, valid)
+
+    @classmethod
+    def from_list(cls, values: Sequence[Value], kind: Type) -> "Values":
+        return cls.from_arrow(from_list(values, arrow_type(kind)))
+
+    def to_arrow(self) -> pa.Array:
+        array = from_numpy(np.ascontiguousarray(self.data), self.valid)
+        return self.texts.array.take(array) if self.texts else array
+
+    def at(self, rows: Places | slice) -> "Values":
+        return Values(self.data[rows], None if self.valid is None else self.valid[rows], self.texts)
+
+    def only_where(self, mask: Mask | None) -> "Values":
+        """Null elsewhere."""
+        return Values(self.data, both(self.valid, mask), self.texts)
+
+    def filled(self, with_value: Any) -> NDArray[Any]:
+        return self.data if self.valid is None else np.where(self.valid, self.data, with_value)
+
+    def of_texts(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
+        assert self.texts
+        table = self.texts.table(key, of_text)
+        return table.take(self.filled(np.intp(len(table) - 1)))
+
+    @property
+    def is_true(self) -> Mask:
+        return self.data if self.valid is None else self.data & self.valid
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Whole units' rows, each unit's together. `units` numbers them from 0 to below `span`."""
+
+    units: Places
+    span: int
+    columns: Mapping[Ref, Values]
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def at(self, rows: Places) -> "Batch":
+        columns = {ref: values.at(rows) for ref, values in self.columns.items()}
+        return Batch(self.units[rows], self.span, columns)
+
+    def where(self, mask: Mask) -> "Batch":
+        return self if mask.all() else self.at(np.flatnonzero(mask))
+
+    def with_columns(self, columns: Mapping[Ref, Values]) -> "Batch":
+        return Batch(self.units, self.span, {**self.columns, **columns})
+
+
+def both(*masks: Mask | None) -> Mask | None:
+    """None stands for a mask that is true everywhere."""
+    found = None
+    for mask in masks:
+        if mask is not None:
+            found = mask if found is None else found & mask
+    return found
+
+
+def validity(array: pa.Array) -> pa.Array:
+    """As `is_valid`, which loads Arrow's compute functions."""
+    return pa.Array.from_buffers(
+        pa.bool_(), len(array), [None, array.buffers()[0]], 0, array.offset
+    )

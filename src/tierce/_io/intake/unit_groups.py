@@ -1,0 +1,96 @@
+"""Bringing each unit's rows together, with only a bounded part of the table in memory.
+
+A large table's rows are dealt into buckets in a private temporary file, by a hash of their ids.
+Each bucket then has whole units, and is small enough to group in memory.
+"""
+
+import weakref
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tierce._arrays import from_numpy, to_mask
+from tierce._backends.streaming.layout import Part, grouped
+from tierce._io.intake.spool import on_disk
+
+_BUCKETS = 256
+_RUN_BYTES = 1 << 25  # so much is dealt at a time
+_PART_BYTES = 1 << 22  # smaller buckets are grouped together
+_HASHED_BYTES = 256  # of an id
+_MULTIPLIER = 0x9E3779B97F4A7C15
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+class UnitGroups:
+    def __init__(self, unit: str) -> None:
+        self._unit, self._waiting, self._bytes = unit, list[pa.Table](), 0
+        self._writer: pa.RecordBatchFileWriter | None = None
+
+    def add(self, rows: pa.Table) -> None:
+        if self._bytes >= _RUN_BYTES:
+            self._deal()
+        self._waiting.append(rows)
+        self._bytes += rows.nbytes
+
+    def parts(self) -> Iterator[Part]:
+        """Once all the rows have been added. There is at least one part."""
+        if not self._writer:
+            rows, self._waiting = pa.concat_tables(self._waiting), []
+            yield grouped(rows, self._unit)
+            return
+        self._deal()
+        with on_disk(), self._file:
+            self._writer.close()
+            reader, held, size = pa.ipc.open_file(self._file), list[pa.RecordBatch](), 0
+            for bucket in range(_BUCKETS):
+                runs = list(
+                    map(reader.get_batch, range(bucket, reader.num_record_batches, _BUCKETS))
+                )
+                held, size = held + runs, size + sum(run.nbytes for run in runs)
+                if size >= _PART_BYTES or bucket == _BUCKETS - 1:
+                    yield grouped(pa.Table.from_batches(held), self._unit)
+                    held, size = [], 0
+
+    def _deal(self) -> None:
+        """Writes a record batch for each bucket, even an empty one."""
+        rows = pa.concat_batches([batch for each in self._waiting for batch in each.to_batches()])
+        self._waiting, self._bytes = [], 0
+        buckets = _buckets_of(rows[self._unit])
+        dealt = rows.take(from_numpy(np.argsort(buckets, kind="stable")))
+        starts = np.cumsum([0, *np.bincount(buckets, minlength=_BUCKETS)]).tolist()
+        with on_disk():
+            self._writer = self._writer or pa.ipc.new_file(self._file, rows.schema)
+            for start, end in pairwise(starts):
+                self._writer.write_batch(dealt[start:end])
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        """Only its owner can read it, and it is deleted when it is closed."""
+        file = TemporaryFile(prefix="tierce-")  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+
+def _buckets_of(ids: pa.Array) -> NDArray[np.uint8]:
+    """The top byte of a multiplicative hash, eight bytes at a time. It depends on an id alone.
+    Rows with no id are dealt in turn."""
+    _, offsets, data = ids.cast(pa.large_string()).buffers()
+    edges = np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * ids.offset)
+    starts, lengths = edges[:-1], np.diff(edges)
+    padded = np.append(np.frombuffer(data or b"", np.uint8), np.zeros(8, np.uint8))
+    words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    hashes, multiplier = np.zeros(len(ids), np.uint64), 1
+    for at in range(0, min(lengths.max(initial=0), _HASHED_BYTES), 8):
+        multiplier = multiplier * _MULTIPLIER % (1 << 64)
+        word = words[np.minimum(starts + at, len(words) - 1)]
+        hashes += (word & _FIRST_BYTES[np.clip(lengths - at, 0, 8)]) * np.uint64(multiplier)
+    buckets = (hashes >> 56).astype(np.uint8)
+    if ids.null_count:
+        return np.where(to_mask(ids.is_valid()), buckets, np.arange(len(ids)).astype(np.uint8))
+    return buckets
