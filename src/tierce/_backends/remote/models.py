@@ -130,8 +130,9 @@ class _Voters:
     units_per_key: NDArray[np.int64]
 
     def trimmed_weights(self, bias: NDArray[np.float64], length: float) -> NDArray[np.int64]:
-        with self.backend._reading(self.plan.relation, numbered=True) as (statement, rows):
-            groups = Groups(tuple(held(rows, self.plan.keys)), self.keys)
+        relation, keys = held(self.plan)
+        with self.backend._reading(relation) as (statement, rows):
+            groups = Groups(keys, self.keys)
             place = placed(statement, rows, groups, bias=from_numpy(bias))
             norm = written(f"sqrt(sum(bias * bias) OVER (PARTITION BY {U}))", "number")
             weight = f"floor(bias / {rows.one(norm).sql} * {statement.dialect.sql(number(length))})"

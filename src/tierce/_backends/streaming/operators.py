@@ -75,12 +75,13 @@ def _is_nan(values: NDArray[Any]) -> Mask | None:
 
 def _equal(a: NDArray[Any], b: NDArray[Any]) -> Mask:
     nans = _is_nan(b) if b.ndim <= a.ndim else _is_nan(a)
-    return np.equal(a, b) if nans is None else np.equal(a, b) | (np.isnan(a) & np.isnan(b))
+    is_equal: Mask = np.equal(a, b)
+    return is_equal if nans is None else is_equal | (np.isnan(a) & np.isnan(b))
 
 
 def _at_most(a: NDArray[Any], b: NDArray[Any]) -> Mask:
-    nans = _is_nan(b)
-    return np.less_equal(a, b) if nans is None else np.less_equal(a, b) | nans
+    is_at_most: Mask = np.less_equal(a, b)
+    return is_at_most if (nans := _is_nan(b)) is None else is_at_most | nans
 
 
 def _half_octaves(values: Floats) -> Floats:

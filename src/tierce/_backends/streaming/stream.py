@@ -117,7 +117,7 @@ def _step_of(relation: Filter | Select | Lookup | PerUnit | Limit) -> tuple[Step
         case Lookup():
             return _Joined(relation), [relation.condition, *(key for _, key in relation.keys)]
         case PerUnit():
-            read = [each[-1] for each in (*relation.keys, *relation.summaries)]
+            read = [*(key for _, key in relation.keys), *(each[2] for each in relation.summaries)]
             return partial(summarised, relation), read
     if (rows_per_unit(relation.source) or relation.rows + 1) <= relation.rows:
         return partial(_filtered, TRUE), []
