@@ -156,18 +156,19 @@ def _within_units(
     operation: int, a: Floats, b: Floats, owners: Steps, seen: Steps, to: Floats, rows: int
 ) -> None:
     """A step that joins a unit's rows. `owners` numbers each row's unit."""
-    total, last = 0.0, owners[0]
     if operation == Operation.BY_UNIT.value:
         for i in range(rows):
-            total, last = (total if owners[i] == last else 0.0) + a[i], owners[i]
-            to[last] = total
+            to[i] = 0.0
+        for i in range(rows):
+            to[owners[i]] += a[i]
     elif operation == Operation.BY_ROW.value:
         for i in range(rows):
             to[i] = a[owners[i]]
     elif operation == Operation.ROW_NUMBER.value:
+        number, last = 0, owners[0]
         for i in range(rows):
-            total, last = (total if owners[i] == last else 0.0) + 1, owners[i]
-            to[i] = total
+            number, last = number * (owners[i] == last) + 1, owners[i]
+            to[i] = number
     elif operation == Operation.BY_CELL.value:
         for i in range(rows):
             to[i] = 0.0
