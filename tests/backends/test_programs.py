@@ -8,10 +8,11 @@ import pytest
 
 from tierce._backends.choose import model_backend
 from tierce._backends.duck import design_rows
-from tierce._backends.duck.batches import Batch
 from tierce._backends.duck.design_parts import Parts
+from tierce._backends.duck.packing import Packed
 from tierce._backends.duck.programs import Program
 from tierce._backends.sessions import Stored
+from tierce._backends.streaming import parts
 from tierce._features.regression.families import FAMILIES
 from tierce._privacy.plans.unit_cells import GroupVectors, UnitCells
 from tierce._privacy.plans.vectors import (
@@ -85,25 +86,25 @@ def worked_out(program, outputs, batches):
 )
 def test_a_column_is_held_exactly_in_the_narrowest_type(values, size):
     column, design = np.resize(np.array(values, float), 1200), design_of(X)
-    program, batch = Program(design, Parts(design.values)), Batch.of(column[None])
+    program, batch = Program(design, Parts(design.values)), Packed.of(column[None])
     assert batch.data.nbytes == size * len(column)
     assert worked_out(program, program.values, [batch]).tolist() == [column.tolist()]
 
 
 @pytest.mark.parametrize("has_unit", [False, True])
-def test_indicators_from_a_code_are_those_that_sql_gives(has_unit):
+def test_indicators_from_a_code_are_those_that_their_expressions_give(has_unit):
     names = [indicator(NAME, level) for level in ("it's", "", "absent")]
     values = [*names, indicator(X, 0.0), indicator(X, -2.5), indicator(FLAG, True)]
     values += [call("*", Y, names[0]), call("*", call("*", names[1], Y), values[-1])]
     values += [call("*", *names[:2]), call("*", call("*", Y, names[0]), Y)]
-    found, parts = [], []
+    found, widths = [], []
     for own in (values, [call("+", value, 0) for value in values]):
         design = design_of(*own, has_unit=has_unit)
         rows = design_rows.DesignRows(stored(table(1500), has_unit), design)
         program = Program(design, rows.parts)
-        found.append(worked_out(program, program.values, rows.batches()).tolist())
-        parts.append(len(rows.parts))
-    assert parts == [5, len(values)]
+        found.append(worked_out(program, program.values, rows.packed()).tolist())
+        widths.append(len(rows.parts))
+    assert widths == [5, len(values)]
     assert found[0] == found[1] and len(found[0][0]) > 500
 
 
@@ -138,11 +139,21 @@ def test_rows_past_the_memory_give_the_same_sums(has_unit, disk_share, reads, mo
     in_memory, read, done = sums_of(table(1500), has_unit), design_rows.DesignRows._read, []
     monkeypatch.setattr(design_rows, "_HELD_SHARE", 1e-6)
     monkeypatch.setattr(design_rows, "_DISK_SHARE", disk_share)
-    monkeypatch.setattr(design_rows, "_BATCH_VALUES", 400)
+    monkeypatch.setattr(design_rows, "_PACKED_VALUES", 400)
+    monkeypatch.setattr(parts, "BATCH_ROWS", 100)
     monkeypatch.setattr(design_rows.DesignRows, "_read", lambda rows: done.append(1) or read(rows))
     found = sums_of(table(1500), has_unit)
     assert [each.tolist() for each in found] == [each.tolist() for each in in_memory]
     assert len(done) == reads
+
+
+@pytest.mark.parametrize("has_unit", [False, True])
+def test_rows_that_duckdb_sorts_give_the_same_sums_as_streamed_ones(has_unit, monkeypatch):
+    streamed = sums_of(table(1500), has_unit)
+    monkeypatch.setattr(design_rows, "can_stream", lambda *_: False)
+    monkeypatch.setattr(parts, "BATCH_ROWS", 100)
+    found = sums_of(table(1500), has_unit)
+    assert [each.tolist() for each in found] == [each.tolist() for each in streamed]
 
 
 def test_no_step_pairs_rows_with_units():

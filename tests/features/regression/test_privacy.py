@@ -12,6 +12,7 @@ from tierce._audit.replay import PrivacyFaultError, replay
 from tierce._backends import vectors
 from tierce._backends.duck import design_rows
 from tierce._backends.duck.programs import Program
+from tierce._backends.streaming import parts
 from tierce._features.estimators.estimators import vault_job
 from tierce._features.hypothesis_tests.job import ChiSquare
 from tierce._features.regression.job import Regress
@@ -143,8 +144,11 @@ def test_a_unit_adds_the_same_wherever_the_blocks_are_cut():
     for request in REQUESTS[1:4]:
 
         def job(given, request=request):
-            size = 1 << 21 if given is frame else 500
-            with patch.object(design_rows, "_BATCH_VALUES", size):
+            size = 1 << 16 if given is frame else 70
+            with (
+                patch.object(parts, "BATCH_ROWS", size),
+                patch.object(design_rows, "_PACKED_VALUES", size),
+            ):
                 return regression(request, schema, {"epsilon": 5}, given)
 
         tightness.append(replayed(job, (frame, frame.sample(frac=1, random_state=0))).tightness)

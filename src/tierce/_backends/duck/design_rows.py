@@ -1,32 +1,31 @@
-"""Reading a design's rows from DuckDB, and keeping them for a job's later passes."""
+"""Reading a design's rows, and keeping them for a job's later passes."""
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from tempfile import gettempdir
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from tierce._arrays import Mask, to_mask, to_numpy
+from tierce._arrays import Mask
 from tierce._backends.duck import vector_loops as loops
-from tierce._backends.duck.batches import Batch
 from tierce._backends.duck.design_parts import Parts
+from tierce._backends.duck.packing import Packed
 from tierce._backends.duck.programs import Program
-from tierce._backends.duck.session import DuckSession
+from tierce._backends.duck.sorted_units import batches_from_sql
 from tierce._backends.duck.spill_cache import Cached, SpillCache
 from tierce._backends.duck.vector_loops import Integers
-from tierce._backends.relations import U, relation_sql
 from tierce._backends.sessions import Stored
-from tierce._privacy.plans.vectors import MAX_ROWS, Design, Floats
-from tierce._relations.dialects.base import listed
+from tierce._backends.streaming.evaluator import Evaluator
+from tierce._backends.streaming.stream import Stream, can_stream
+from tierce._backends.streaming.values import Batch
+from tierce._privacy.plans.vectors import Design, Floats
 from tierce._relations.relation import rows_per_unit
 from tierce._storage.memory import working_bytes
 
-Units = tuple[list[pa.Array], Mask]  # the parts of their rows, and whether each is its unit's first
 _HELD_SHARE = 0.2  # of the working memory. The rest of a design goes to disk
 _DISK_SHARE = 0.5  # of the free space. A design that needs more is read again at every pass
-_BATCH_VALUES = 1 << 21
+_PACKED_VALUES = 1 << 19  # batches are packed together until they have so many
 
 
 class DesignRows:
@@ -36,80 +35,64 @@ class DesignRows:
         self._tables, self.design, self.parts = tables, design, Parts(design.values)
         self._are_rows = rows_per_unit(design.relation) == 1
         self._kept: list[tuple[Cached, Integers, Integers]] | None = None
+        if not self._are_rows:
+            program = Program(design, self.parts)
+            self._values = program.giving([np.array(program.values), program.row_number])
 
-    def batches(self) -> Iterator[Batch]:
+    def packed(self) -> Iterator[Packed]:
         """There is at least one, which may be empty."""
         if self._kept is not None:
-            yield from (Batch(fetch(), layout, edges) for fetch, layout, edges in self._kept)
+            yield from (Packed(fetch(), layout, edges) for fetch, layout, edges in self._kept)
             return
         held = int(_HELD_SHARE * working_bytes())
         room = held + _DISK_SHARE * shutil.disk_usage(gettempdir()).free
-        cache, kept = SpillCache(held), []
-        for batch in self._read():
-            room -= batch.data.nbytes
+        cache, kept, found = SpillCache(held), [], self._read()
+        for each in chain([next(found, None) or self._together([])], found):
+            room -= each.data.nbytes
             if room >= 0:
-                kept.append((cache.hold(batch.data), batch.layout, batch.edges))
-            yield batch
-        if not kept:
-            empty = np.zeros((len(self.parts), 0))
-            yield Batch.of(empty, None if self._are_rows else np.zeros(0, bool))
-        self._kept = kept if kept and room >= 0 else None
+                kept.append((cache.hold(each.data), each.layout, each.edges))
+            yield each
+        self._kept = kept if room >= 0 else None
 
-    def _read(self) -> Iterator[Batch]:
-        rows = min(_BATCH_VALUES // len(self.parts), 1 << 18)
-        space = np.empty((len(self.parts), rows + MAX_ROWS))  # fresh memory is slow to write to
-        with DuckSession().statement() as statement:
-            relation = relation_sql(statement, self._tables, self.design.relation)
-            parts = [f"CAST({part} AS DOUBLE)" for part in self.parts.sql(statement.dialect)]
-            if self._are_rows:
-                found = statement.database.sql(f"SELECT {listed(parts)} FROM ({relation})")
-                for batch in found.to_arrow_reader(rows):
-                    yield Batch.of(_finite_rows(batch.columns, space)[0])
-            else:
-                sql = f"SELECT {listed([U], parts)} FROM ({relation}) ORDER BY {U}"
-                found = statement.database.sql(sql)
-                yield from self._sorted(_whole_units(found.to_arrow_reader(rows)), space)
+    def _read(self) -> Iterator[Packed]:
+        tables, relation, values = self._tables, self.design.relation, self.design.values
+        if can_stream(tables, relation):
+            for part in Stream(tables, relation, values).by_part(lambda *x: [*self._packed(*x)]):
+                yield from part
+        else:
+            with np.errstate(all="ignore"), Evaluator() as evaluator:
+                yield from self._packed(batches_from_sql(tables, relation, values), evaluator)
 
-    def _sorted(self, units: Iterable[Units], space: Floats) -> Iterator[Batch]:
-        program = Program(self.design, self.parts)
-        blocks = program.giving([np.array(program.values), program.row_number])
-        for columns, is_first in units:
-            parts, is_kept = _finite_rows(columns, space)
-            owners = is_first.cumsum(dtype=np.int32).compress(is_kept)
-            is_first = np.diff(owners, prepend=0) != 0
-            order, start = np.empty(len(is_first), np.int64), 0
-            for values, numbers in blocks(Batch.of(parts, is_first)):
-                loops.sort_within_units(values, numbers, own := order[start : start + len(numbers)])
-                own += start
-                start += len(own)
-            for part in parts:
-                part[:] = part.take(order)
-            yield Batch.of(parts, is_first)
+    def _packed(self, batches: Iterable[Batch], evaluator: Evaluator) -> Iterator[Packed]:
+        waiting = []
+        for batch in batches:
+            waiting.append(self._finite_rows(batch, evaluator))
+            if sum(parts.size for parts, _ in waiting) >= _PACKED_VALUES:
+                yield self._together(waiting)
+                waiting = []
+        if waiting:
+            yield self._together(waiting)
 
+    def _finite_rows(self, batch: Batch, evaluator: Evaluator) -> tuple[Floats, Mask]:
+        """Their parts and, if a unit may have several rows, whether each is its unit's first."""
+        columns, is_kept = self.parts.on(batch, evaluator), np.ones(len(batch), bool)
+        for column in columns:
+            is_kept &= column.only_where(np.isfinite(column.data)).valid
+        rows = np.flatnonzero(is_kept)
+        parts = np.empty((len(columns), len(rows)))
+        for column, part in zip(columns, parts, strict=True):
+            loops.gather(np.ascontiguousarray(column.data, float), rows.view(np.uint64), part)
+        units = batch.units[:0] if self._are_rows else batch.units.take(rows)
+        return parts, np.diff(units, prepend=-1) != 0
 
-def _whole_units(batches: Iterable[pa.RecordBatch]) -> Iterator[Units]:
-    """A batch's last unit may go on in the next, so its rows are held back."""
-    held: list[pa.Array] = []
-    for batch in (each for each in batches if each.num_rows):
-        pairs = zip(held, batch.columns, strict=False)
-        ids, *columns = map(pa.concat_arrays, pairs) if held else batch.columns
-        is_first = np.append(True, to_mask(pc.not_equal(ids[1:], ids[:-1])))
-        last = len(is_first) - 1 - int(is_first[::-1].argmax())
-        yield [column[:last] for column in columns], is_first[:last]
-        held = [column[last:] for column in (ids, *columns)]
-    if held:
-        yield held[1:], np.arange(len(held[0])) == 0
-
-
-def _finite_rows(columns: Sequence[pa.Array], space: Floats) -> tuple[Floats, Mask]:
-    """Their parts, which are written in the space, and which rows they are."""
-    is_kept = np.ones(len(columns[0]), bool)
-    for column in columns:
-        is_kept &= np.isfinite(to_numpy(column))
-        if column.null_count:
-            is_kept &= to_mask(column.is_valid())
-    rows = np.flatnonzero(is_kept).view(np.uint64)
-    parts = space[:, : len(rows)]
-    for column, part in zip(columns, parts, strict=True):
-        loops.gather(to_numpy(column), rows, part)
-    return parts, is_kept
+    def _together(self, pieces: Sequence[tuple[Floats, Mask]]) -> Packed:
+        parts = np.hstack([np.zeros((len(self.parts), 0)), *(each for each, _ in pieces)])
+        if self._are_rows:
+            return Packed.of(parts)
+        is_first = np.hstack([np.zeros(0, bool), *(each for _, each in pieces)])
+        order, start = np.empty(len(is_first), np.int64), 0
+        for values, numbers in self._values(Packed.of(parts, is_first)):
+            loops.sort_within_units(values, numbers, own := order[start : start + len(numbers)])
+            own += start
+            start += len(own)
+        return Packed.of(parts.take(order, axis=1), is_first)

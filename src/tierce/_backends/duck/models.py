@@ -1,9 +1,6 @@
-"""The backend for models on one machine: DuckDB reads a design, and a program bounds its units."""
+"""The backend for models on one machine: it reads a design once, and programs bound its units."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import starmap
@@ -14,12 +11,13 @@ from numpy.typing import NDArray
 
 from tierce._backends import levels, vectors
 from tierce._backends.duck import block_sums
-from tierce._backends.duck.batches import Batch
 from tierce._backends.duck.design_rows import DesignRows
+from tierce._backends.duck.packing import Packed
 from tierce._backends.duck.programs import Program
-from tierce._backends.duck.queries import DuckQueryBackend
+from tierce._backends.duck.queries import DuckQueryBackend, as_grouped
 from tierce._backends.duck.vector_loops import Integers
 from tierce._backends.sessions import Stored, quiet_failure
+from tierce._backends.streaming.stream import in_threads
 from tierce._backends.vectors import Values
 from tierce._privacy.backend import Norm
 from tierce._privacy.plans.unit_cells import CellMeans, CellNorm, GroupVectors, UnitCells
@@ -72,16 +70,17 @@ class DuckModelBackend(DuckQueryBackend):
         units = self._units(plan.cells.design)
         blocks = units.giving(levels.weighted_means(units, plan))
 
-        def of_batch(batch: Batch) -> tuple[Floats, Integers]:
-            each = ((keys.copy(), whole.T.astype(np.int64)) for keys, whole in blocks(batch))
+        def of_some(packed: Packed) -> tuple[Floats, Integers]:
+            each = ((keys.copy(), whole.T.astype(np.int64)) for keys, whole in blocks(packed))
             return block_sums.added_by_key(each)
 
-        return block_sums.added_by_key(self._on_batches(of_batch))[1]
+        return block_sums.added_by_key(self._on_each(of_some))[1]
 
     def _units(self, design: Design) -> Program:
         """The rows are kept with any fixed effects still in them, since those change."""
         if not self._rows or self._rows.design != replace(design, within=None):
-            self._rows = DesignRows(self._tables, replace(design, within=None))
+            tables = {name: as_grouped(table) for name, table in self._tables.items()}
+            self._rows = DesignRows(tables, replace(design, within=None))
         return Program(design, self._rows.parts)
 
     def _norm_counts(self, units: Program, squared: Values) -> NDArray[Any]:
@@ -95,30 +94,18 @@ class DuckModelBackend(DuckQueryBackend):
     ) -> Sums:
         blocks = units.giving(outputs)
 
-        def of_batch(batch: Batch) -> Sums:
-            # A batch has under 2^20 rows, so its sums fit in 64 bits.
-            sums = reduce(_added, starmap(of_block, blocks(batch)))
+        def of_some(packed: Packed) -> Sums:
+            # Under 2^20 rows are packed together, so their sums fit in 64 bits.
+            sums = reduce(_added, starmap(of_block, blocks(packed)))
             return [each.astype(object) for each in sums]
 
-        return reduce(_added, self._on_batches(of_batch))
+        return reduce(_added, self._on_each(of_some))
 
-    def _on_batches(self, job: Callable[[Batch], T]) -> Iterator[T]:
+    def _on_each(self, job: Callable[[Packed], T]) -> Iterator[T]:
         assert self._rows
         with quiet_failure():
-            yield from _in_threads(job, self._rows.batches())
+            yield from in_threads(job, self._rows.packed())
 
 
 def _added(first: Sums, second: Sums) -> Sums:
     return [a + b for a, b in zip(first, second, strict=True)]
-
-
-def _in_threads(job: Callable[[Batch], T], batches: Iterable[Batch]) -> Iterator[T]:
-    """Only a few batches are in hand at once."""
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[T]] = deque()
-        for batch in batches:
-            pending.append(pool.submit(job, batch))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

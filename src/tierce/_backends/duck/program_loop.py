@@ -41,7 +41,7 @@ def run(
     scratch: NDArray[np.uint32],
     out: Floats,
 ) -> int:
-    """Takes the steps on each of a `Batch`'s tiles, with the registers `r`. Counts the units."""
+    """Takes the steps on each tile of `Packed` rows, with the registers `r`. Counts the units."""
     int8, int16, float32, float64 = data
     owners, units_done = scratch[0], 0
     for tile in range(len(edges) - 1):

@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tierce._backends.duck import program_loop as loop
-from tierce._backends.duck.batches import TYPES, Batch
 from tierce._backends.duck.design_parts import Parts, Product
+from tierce._backends.duck.packing import TYPES, Packed
 from tierce._backends.duck.program_loop import TERMS, Operation
 from tierce._backends.levels import without_effects
 from tierce._backends.vectors import Units, Values, on_each
@@ -125,8 +125,8 @@ class Program(Units):
     def rounded(self, vector: Values, factor: Values) -> Values:
         return self._each(Operation.ROUND, vector, factor)
 
-    def giving(self, outputs: Sequence[Values]) -> Callable[[Batch], Iterator[list[Floats]]]:
-        """A call that works out these numbers or vectors on a batch, for a block of its units at a
+    def giving(self, outputs: Sequence[Values]) -> Callable[[Packed], Iterator[list[Floats]]]:
+        """A call that works out these numbers or vectors on packed rows, for a block of units at a
         time. A block's arrays are overwritten by the next one's."""
         places, shapes = count(), []
         for output in outputs:
@@ -214,21 +214,21 @@ def _run(
     tables: Floats,
     shapes: Sequence[tuple[int, int, bool]],
     are_rows: bool,
-    batch: Batch,
+    packed: Packed,
 ) -> Iterator[list[Floats]]:
     """`shapes` has each output's components and axes, and whether it is of units."""
     width = sum(shape[0] for shape in shapes)
-    starts = np.arange(0, batch.edges[-1] + 1, max(_BLOCK_VALUES // width, _LEAST_BLOCK_ROWS))
-    tiles = [*np.searchsorted(batch.edges, starts), len(batch.edges) - 1]
-    blocks = [batch.edges[first : last + 1] for first, last in pairwise(tiles)]
-    longest = int(np.diff(batch.edges).max(initial=0))
+    starts = np.arange(0, packed.edges[-1] + 1, max(_BLOCK_VALUES // width, _LEAST_BLOCK_ROWS))
+    tiles = [*np.searchsorted(packed.edges, starts), len(packed.edges) - 1]
+    blocks = [packed.edges[first : last + 1] for first, last in pairwise(tiles)]
+    longest = int(np.diff(packed.edges).max(initial=0))
     registers = _aligned(int(steps[:, 2:].max()) + 1, longest)
     scratch = np.empty((2, 2 * longest + 1), np.uint32)
     out = _aligned(width, max(b[-1] - b[0] for b in blocks))
-    data = tuple(batch.data.view(kind) for kind in TYPES)
+    data = tuple(packed.data.view(kind) for kind in TYPES)
     for edges in blocks:
         units = loop.run(
-            steps, constants, tables, are_rows, data, batch.layout, edges, registers, scratch, out
+            steps, constants, tables, are_rows, data, packed.layout, edges, registers, scratch, out
         )
         found, at = [], 0
         for size, axes, is_of_units in shapes:

@@ -18,15 +18,15 @@ class KeyIndex:
     """A null matches a null. Of a key that is listed twice, the last place counts."""
 
     def __init__(self, listed: Sequence[Row], kinds: Sequence[Type]) -> None:
-        self.size, self._keys, self._prefixes = len(listed), list[_Key](), list[_Numbers]()
+        self.size, self._keys, self._prefixes = len(listed), list[Key](), list[_Numbers]()
         if isinstance(listed, Cross):
-            self._keys = list(map(_Key, listed.values, kinds))
+            self._keys = list(map(Key, listed.values, kinds))
             return
         # The keys so far are numbered afresh after each one, so that no number grows large.
         prefixes = np.zeros(self.size, np.intp)
         for at, kind in enumerate(kinds):
             values = key_column(listed, at).tolist()
-            self._keys.append(key := _Key(list(dict.fromkeys(values)), kind))
+            self._keys.append(key := Key(list(dict.fromkeys(values)), kind))
             codes = np.fromiter(map(key.codes.__getitem__, values), np.intp, self.size)
             longer = (prefixes * (key.size + 1) + codes).astype(float)
             self._prefixes.append(_Numbers(longer, np.arange(self.size), self.size))
@@ -49,7 +49,9 @@ class KeyIndex:
         return np.minimum(places, self.size, out=places)
 
 
-class _Key:
+class Key:
+    """The listed values of one key, numbered from 0."""
+
     def __init__(self, values: Sequence[Value], kind: Type) -> None:
         self.size, self.codes = len(values), {value: at for at, value in enumerate(values)}
         if kind != "text":

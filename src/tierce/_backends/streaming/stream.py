@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -87,9 +88,12 @@ class Stream:
                 yield batch
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """In order. Only a few results are in hand at once."""
-    if (workers := min(os.cpu_count() or 1, _MOST_THREADS, len(items))) < 2:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """In order. Only a few items and results are in hand at once."""
+    workers, items = min(os.cpu_count() or 1, _MOST_THREADS), iter(items)
+    first = list(islice(items, 2))
+    is_shared, items = min(workers, len(first)) > 1, chain(first, items)
+    if not is_shared:
         yield from map(work, items)
         return
     with ThreadPoolExecutor(workers) as pool:

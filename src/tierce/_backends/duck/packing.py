@@ -14,7 +14,7 @@ TYPES = (np.int8, np.int16, np.float32, np.float64)  # as `narrowest_type` numbe
 _TILE_ROWS = 512
 
 
-class Batch(NamedTuple):
+class Packed(NamedTuple):
     """Where units have several rows, the last column is 1 on each unit's first row, and else 0."""
 
     data: NDArray[np.uint8]  # the columns, end to end
@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     edges: Integers
 
     @classmethod
-    def of(cls, columns: Floats, is_first: Mask | None = None) -> "Batch":
+    def of(cls, columns: Floats, is_first: Mask | None = None) -> "Packed":
         arrays, rows = list(columns), columns.shape[1]
         kinds = [loops.narrowest_type(column) for column in arrays]
         edges = np.append(np.arange(0, rows, _TILE_ROWS), rows)
