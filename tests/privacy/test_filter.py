@@ -242,3 +242,13 @@ def test_an_exact_total_is_priced_for_given_once_and_stated_on_the_label():
     assert privacy.label({}).invariants == {"total": 4}
     with pytest.raises(ValueError, match="one exact total"):
         privacy.invariant(Total(crosstab))
+
+
+def test_kept_counts_and_scores_go_when_a_column_is_read_another_way():
+    schema = {"columns": {"x": {"type": "integer", "min": 0, "max": 3}}}
+    privacy, share = filter_on({"x": [None] * 50}, schema, rho=1e6), Fraction(1, 4)
+    choices = among(candidate([50, 0, 0, 0]), candidate([0, 0, 50, 0]))
+    for filler, worst in ((0, 1), (2, 0)):
+        privacy.read_blanks_as("x", filler)
+        assert privacy.select(choices, share, "").choice == worst
+        assert privacy.noisy_sum(BY_X, share, "").values[filler] == 50

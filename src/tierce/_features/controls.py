@@ -18,9 +18,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy  # its parts are slow to load, and each is loaded at its first use
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.optimize import linprog
 
 from tierce._arrays import from_list
 from tierce._features.places.reading import read_codes
@@ -95,7 +94,7 @@ def membership(controls: Sequence[Control], codes: Mapping[str, Codes], rows: in
     codes = {**codes, "": np.zeros(rows, np.int64)}
     places = [np.flatnonzero(each.matches(codes)) for each in controls]
     starts = np.cumsum([0, *map(len, places)])
-    return sparse.csr_array(
+    return scipy.sparse.csr_array(
         (np.ones(starts[-1]), np.concatenate(places), starts), shape=(len(controls), rows)
     )
 
@@ -218,11 +217,11 @@ def _agreed(controls: list[Control], cells: Any) -> list[float]:
     """The nearest totals that some population has, by a linear programme. Its dual values show
     which totals conflict."""
     totals = np.array([each.total for each in controls])
-    scale, slack = max(totals.max(), 1), sparse.eye_array(len(totals))
+    scale, slack = max(totals.max(), 1), scipy.sparse.eye_array(len(totals))
     costs = np.minimum(scale / np.maximum(totals, 1), 1e6)
-    found = linprog(
+    found = scipy.optimize.linprog(
         np.concatenate([np.zeros(cells.shape[1]), costs, costs]),
-        A_eq=sparse.hstack([cells, slack, -slack]),
+        A_eq=scipy.sparse.hstack([cells, slack, -slack]),
         b_eq=totals / scale * 1e6,
     )
     agreed = cells @ np.maximum(found.x[: cells.shape[1]], 0) * scale / 1e6

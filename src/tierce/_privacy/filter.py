@@ -24,7 +24,7 @@ from tierce._privacy.label import Transcript
 from tierce._privacy.neighbours import ReplaceOne, neighbours_of
 from tierce._privacy.noise import entropy, primitives
 from tierce._privacy.plans import kinds
-from tierce._privacy.plans.dataset import Dataset, require
+from tierce._privacy.plans.dataset import Dataset, Known, require
 from tierce._privacy.plans.histogram import Axis, Marginals
 from tierce._privacy.plans.links import LinkMarginals, families_of, prefix_of
 from tierce._privacy.plans.partitions import TopKey
@@ -216,7 +216,7 @@ class PrivacyFilter:
             types = ("unknown", reading.column.type)
             require(self.public_schema.columns[name].type in types, "A declared type stays.")
         self._data.backend.read_as(name, reading)
-        self._data.known_counts.clear()
+        self._data.known = Known()
 
     def read_blanks_as(self, name: str, filler: int | None) -> None:
         """Where a declared column leaves `nullable` unstated: count its blanks as this code or,
@@ -227,7 +227,7 @@ class PrivacyFilter:
         if filler is None:
             column = column.model_copy(update={"nullable": True})
         self._data.backend.read_as(name, Reading(column, filler=filler or 0))
-        self._data.known_counts.clear()
+        self._data.known = Known()
 
     def recode(self, view: View) -> None:
         """See the table through this view, in place of any earlier one. A recoded column's code
@@ -235,7 +235,7 @@ class PrivacyFilter:
         kinds_given = {type(view), *map(type, view.recodings.values())}
         require(kinds_given <= {View, Recoding}, "A view is plain data: no subclass will do.")
         self._data.backend.recode(view)
-        self._data.known_counts.clear()
+        self._data.known = Known()
 
     def order_by(self, table: str, axis: Axis) -> None:
         """Sort the rows of each family in a linked table by their cells on this axis. A row's cell

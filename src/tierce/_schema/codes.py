@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import from_texts, to_mask, to_numpy
+from tierce._arrays import from_numpy, from_texts, to_mask, to_numpy
 from tierce._schema.columns import Boolean, Category, Column, Number, Ordered, Untyped
 
 Codes = NDArray[np.int64]
@@ -49,13 +49,13 @@ def decode(column: Column, codes: Codes) -> pa.Array:
     missing = codes == column.size
     codes = np.where(missing, 0, codes)
     if isinstance(column, Category):
-        return pa.array(column.codes, pa.string()).take(pa.array(codes, mask=missing))
+        return from_texts(column.codes).cast(pa.string()).take(from_numpy(codes, ~missing))
     if isinstance(column, Boolean):
-        return pa.array(codes == 1, mask=missing)
+        return from_numpy(codes == 1, ~missing)
     ticks = codes + column.first
     if isinstance(column, Number):
-        return pa.array(_shift(ticks, -column.places), mask=missing)
-    plain = pa.array(ticks.astype(np.int32) if column.type == "date" else ticks, mask=missing)
+        return from_numpy(_shift(ticks, -column.places), ~missing)
+    plain = from_numpy(ticks.astype(np.int32) if column.type == "date" else ticks, ~missing)
     return plain.cast(ARROW_TYPES[column.type])
 
 

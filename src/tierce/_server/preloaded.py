@@ -14,7 +14,7 @@ for name in ("_backends.duck.models", "_server.service", "_server.web.work_pages
     import_module(f"tierce.{name}")
 for name in (
     *("numpy.random", "pyarrow.compute", "scipy.interpolate", "scipy.optimize", "scipy.sparse"),
-    "tierce._privacy.plans.link_loops",
+    *("scipy.stats", "tierce._privacy.plans.link_loops"),
 ):
     import_module(name)  # a command loads these at their first use, which may follow a read
 for name in ("pandas", "pyarrow.dataset"):  # DuckDB loads these at its first use of Arrow

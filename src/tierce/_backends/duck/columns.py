@@ -16,7 +16,7 @@ from tierce._privacy.plans.histogram import Axis
 from tierce._schema.codes import ARROW_TYPES, Codes
 from tierce._schema.columns import Column
 
-_MOST_CODES_LISTED = 1 << 16
+_MOST_CODES_LISTED = 1 << 22
 
 
 class DeclaredColumn:
@@ -33,10 +33,11 @@ class DeclaredColumn:
         return (self._filled(block().astype(np.int64), blank_code) for block in self._blocks)
 
     def cells(self, axis: Axis, blank_code: int) -> Iterator[NDArray[Any]]:
-        if self._codes > _MOST_CODES_LISTED:
+        if self._codes > _MOST_CODES_LISTED or axis.remainders:
             return map(axis.cell_of, self.codes(blank_code))
-        codes = self._filled(np.arange(self._codes), blank_code)
-        cell_of = axis.cell_of(codes).astype(np.min_scalar_type(axis.size))
+        lengths = np.diff(np.minimum(axis.starts, self._codes), append=self._codes)
+        cell_of = axis.cells.astype(np.min_scalar_type(axis.size)).repeat(lengths)
+        cell_of[-1] = axis.cell_of(np.array([blank_code]))[0]
         return (cell_of.take(block()) for block in self._blocks)
 
     def _filled(self, codes: Codes, blank_code: int) -> Codes:

@@ -27,7 +27,7 @@ from tierce._backends.sessions import quiet_failure
 from tierce._privacy.plans.histogram import Axis, Histogram
 from tierce._privacy.plans.keys import Distinct, Key, Keys
 from tierce._privacy.plans.products import CrossProducts
-from tierce._relations.counting import Cells, add_counts
+from tierce._relations.counting import Cells, Tally, add_amounts
 from tierce._relations.dialects.base import listed
 from tierce._relations.dialects.duck import DuckDialect
 from tierce._relations.reading import Reading, aspect_of
@@ -66,26 +66,26 @@ class DuckHistogramBackend(OpenColumns):
         self._all_rows: dict[tuple[str, ...], AllRows] = {}
 
     def counts(self, plans: list[Histogram]) -> list[NDArray[np.int64]]:
-        totals = [np.zeros(math.prod(plan.shape), np.int64) for plan in plans]
-        cached = {axis: self._on(axis) for plan in plans for axis in plan.axes_read}
-        for at, length in enumerate(self._rows.lengths):
-            cells = {axis: blocks[at]().astype(np.int32) for axis, blocks in cached.items()}
-            for plan, total in zip(plans, totals, strict=True):
-                if plan.weights:
-                    _add_sums(total, plan, cells, length)
-                else:
-                    add_counts(total, [cells[axis] for axis in plan.axes], plan.shape, length)
-        return totals
+        axes = list({axis: None for plan in plans for axis in plan.axes_read})
+        places = {axis: at for at, axis in enumerate(axes)}
+        scopes = [[places[axis] for axis in plan.axes] for plan in plans if not plan.weights]
+        tally = Tally([axis.size for axis in axes], scopes)
+        sums = {plan: np.zeros(math.prod(plan.shape), np.int64) for plan in plans if plan.weights}
+        for cells in self._blocks_on(axes):
+            tally.add(cells)
+            for plan, total in sums.items():
+                _add_sums(total, plan, dict(zip(axes, cells, strict=True)), cells.shape[1])
+        counts = iter(tally.parts(tally.counts))
+        return [sums[plan] if plan.weights else next(counts) for plan in plans]
 
     def weighted_scores(self, plan: CrossProducts) -> list[NDArray[np.int64]]:
         totals = [np.zeros((len(plan.scored), v.axis.size), np.int64) for v in plan.variables]
-        for blocks in zip(*(self._on(each.axis) for each in plan.variables), strict=True):
-            cells = [block().astype(np.int32) for block in blocks]
-            weights = plan.weights(plan.sizes(cells))
+        for cells in self._blocks_on([each.axis for each in plan.variables]):
+            weights = plan.weights(plan.sizes(list(cells)))
             for row, number in enumerate(plan.scored):
-                amounts = weights * plan.variables[number].scores[cells[number]]
+                amounts = weights * plan.variables[number].scores.take(cells[number])
                 for total, places in zip(totals, cells, strict=True):
-                    np.add.at(total[row], places, amounts)
+                    add_amounts(total[row], places, amounts)
         return totals
 
     def keys(self, plan: Keys) -> dict[Key, int]:
@@ -109,6 +109,15 @@ class DuckHistogramBackend(OpenColumns):
         unchanged = self._first_schema.columns.keys() - {name}
         for axis in [axis for axis in self._cells if axis.column not in unchanged]:
             del self._cells[axis]
+
+    def _blocks_on(self, axes: list[Axis]) -> Iterator[Cells]:
+        """Each block of rows, with a row of cells for each axis."""
+        cached = list(map(self._on, axes))
+        for at, length in enumerate(self._rows.lengths):
+            cells = np.empty((len(axes), length), np.int32)
+            for own, blocks in zip(cells, cached, strict=True):
+                own[:] = blocks[at]()
+            yield cells
 
     def _on(self, axis: Axis) -> list[Cached]:
         if axis not in self._cells:

@@ -27,7 +27,7 @@ from tierce._features.synthesis.survey.start import start_from
 from tierce._features.synthesis.weak_links import link_notes
 from tierce._features.synthesis.workload import required_scopes
 from tierce._privacy.filter import PrivacyFilter, public_generator
-from tierce._privacy.plans.histogram import Marginals
+from tierce._privacy.plans.histogram import Candidate, Marginals
 from tierce._schema.schema import Schema
 
 _SELECTION_SHARE = Fraction(1, 10)
@@ -49,9 +49,9 @@ def fit_adaptive(job: Job, size: RowCount) -> tuple[FittedModel, list[str]]:
     start = HeadStart(job, size, profiles, settings, sigma)
     joint = start.joint
     start_from(job.book, joint.fit, joint.columns, settings)
-    candidates = Candidates(joint.columns, job.favoured, settings, public_generator())
-
     shares = Shares.for_table(privacy, joint.columns, size.rows, settings)
+    settings = settings.eased(shares.relief)
+    candidates = Candidates(joint.columns, job.favoured, settings, public_generator())
     if privacy.unspent:
         each = min(Fraction(2, settings.rounds), Fraction(1, 2 * len(joint.required) or 1))
         joint.measure_required(privacy.unspent * each, settings.steps_a_round)
@@ -74,7 +74,7 @@ def measure_in_rounds(
     privacy: PrivacyFilter, joint: Joint, candidates: Candidates, settings: Settings, kept: Fraction
 ) -> None:
     """Spend all but the share `kept` on the marginals that the model has most wrong."""
-    scope: Scope = ()
+    offer: dict[Scope, Candidate] = {}
     # Later rounds look for fainter links, so they get a little more.
     ramp = [3 * settings.rounds + 2 * position for position in range(settings.rounds)]
     each = (privacy.unspent - kept) / sum(ramp)
@@ -84,11 +84,13 @@ def measure_in_rounds(
         # The full table holds every other marginal, so if chosen it takes all the rounds that are
         # left. It competes with what those could do, so only half of that gain counts.
         whole_sigma = math.sqrt(sigma * math.sqrt(count_variance(privacy, privacy.unspent - kept)))
-        offer = candidates.offer(joint.fit, sigma, scope, whole_sigma)
+        offer = offer or candidates.offer(joint.fit, sigma, whole_sigma)
         plan = Marginals(tuple(offer.values()))
         chosen = privacy.select(plan, share - rest, "the marginal to measure next").choice
         scope = list(offer)[chosen]
         rest = privacy.unspent - kept if len(scope) == candidates.width else rest
-        joint.measure(scope, rest, "a marginal that the model had wrong", settings.steps_a_round)
+        offer = candidates.left_after(scope)
+        purpose = "a marginal that the model had wrong"
+        joint.measure(scope, rest, purpose, settings.steps_a_round, waits=bool(offer))
         if privacy.unspent == kept:
             return

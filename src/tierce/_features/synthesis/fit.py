@@ -59,6 +59,7 @@ class JointFit:
         self._columns = columns
         self._fixed: list[Factor] = []
         self._has_head_start = False
+        self._waiting = 0  # the last so many terms have no first guess yet
         self._terms: dict[Scope, _Term] = {}
         for variable, (column, variance) in enumerate(zip(columns, variances, strict=True)):
             counts = column.masses.copy()  # a later measurement changes them in place
@@ -80,25 +81,25 @@ class JointFit:
         self._fixed += factors
         self._has_head_start = True
 
-    def observe(self, scope: Scope, noisy: Floats, variance: float | Floats) -> None:
+    def observe(
+        self, scope: Scope, noisy: Floats, variance: float | Floats, waits: bool = False
+    ) -> None:
+        """A new marginal's potentials are guessed from the model, which takes a pass of inference.
+        Those that close no loop can wait, and share the next pass."""
         noisy, variances = noisy.flatten(), np.maximum(variance, np.full(noisy.shape, 1e-4)).ravel()
         if term := self._terms.get(scope):
             gain = term.variance / (term.variance + variances)
             term.noisy += gain * (noisy - term.noisy)
             term.variance *= 1 - gain
             return
-        term = self._terms[scope] = self._term(scope, noisy, variances, np.zeros(noisy.size))
-        self.network = Network(self.sizes, self._scopes())
-        problem = self._problem()
-        counts = problem.counts(problem.potentials)[-noisy.size :]
-        if self._has_head_start:
-            term.stiffness = max(likeliest_drift(counts, noisy, variances) ** -2, 1)
-        term.potentials = _first_guess(term, counts) / term.stiffness
+        self._terms[scope] = self._term(scope, noisy, variances, np.zeros(noisy.size))
+        self._waiting += 1
+        if not waits:
+            self._catch_up()
 
     def improve(self, steps: int, learn_prior: bool = False) -> None:
         """Take optimiser steps, and leave the network ready to draw from."""
-        if len(self.network.scopes) != len(self._terms) + len(self._fixed):
-            self.network = Network(self.sizes, self._scopes())
+        self._catch_up()
         if learn_prior:
             self._learn_stiffness()
         problem = self._problem()
@@ -123,6 +124,19 @@ class JointFit:
                 Measured(scope, *(t.reshape([self.sizes[v] for v in scope]) for t in tables))
             )
         return found
+
+    def _catch_up(self) -> None:
+        if len(self.network.scopes) != len(self._terms) + len(self._fixed):
+            self.network = Network(self.sizes, self._scopes())
+        if not self._waiting:
+            return
+        problem, new = self._problem(), slice(-self._waiting, None)
+        parts = problem.parts(problem.counts(problem.potentials))
+        for term, counts in zip(list(self._terms.values())[new], parts[new], strict=True):
+            if self._has_head_start:
+                term.stiffness = max(likeliest_drift(counts, term.noisy, term.variance) ** -2, 1)
+            term.potentials = _first_guess(term, counts) / term.stiffness
+        self._waiting = 0
 
     def _scopes(self) -> list[Scope]:
         return [*self._terms, *(each.scope for each in self._fixed)]

@@ -10,7 +10,6 @@ from fractions import Fraction
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter
 
 from tierce._features.presence import tail_quantile
 from tierce._features.synthesis.grids import Starts, multiples, with_cuts
@@ -96,7 +95,8 @@ def stand_out(noisy: Floats, noise: Floats, densities: Floats, sizes: Floats) ->
     """Which cells clearly hold several times the rows that the cells around them suggest."""
     around = _running_median(densities, 5)
     # Heaps side by side would hide each other, so a wide cell close by is a measure too.
-    beside = maximum_filter(np.where(sizes >= _WIDE * sizes.min(), densities, -1), 7)
+    wide = np.where(sizes >= _WIDE * sizes.min(), densities, -1)
+    beside = sliding_window_view(np.pad(wide, 3, mode="edge"), 7).max(axis=1)
     around = np.where(beside < 0, around, np.minimum(around, _TALLER * beside))
     # Rows past a bound are counted at it, so a heap there needs less evidence.
     z = np.full(len(noisy), 3.6)

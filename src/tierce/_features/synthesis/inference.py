@@ -72,15 +72,6 @@ class Network:
         marginals = self.memory[: starts[-1]] * self._adjoints[: starts[-1]]
         return log_z + float(peaks.sum()), marginals[self._places]
 
-    def rows_of(self, table: Table, variable: int, drawn: NDArray[np.int32]) -> Indexes:
-        """Where, for each drawn row, the table's entries for `variable` start."""
-        offsets = np.full(drawn.shape[1], table.start)
-        stride = self.sizes[variable]
-        for other in reversed(table.scope[:-1]):
-            offsets += drawn[other] * stride
-            stride *= self.sizes[other]
-        return offsets
-
     def _eliminate(self, variable: int, tables: list[Table]) -> Table:
         tables += [Table((variable,), self._ones.start)] * (2 - len(tables))
         while len(tables) > 2:

@@ -47,12 +47,15 @@ class Joint:
             return overall
         return [*(overall or of_links()), *unreliable_warning(self._unreliable)]
 
-    def measure(self, scope: Scope, share: Fraction, purpose: str, steps: int) -> None:
+    def measure(
+        self, scope: Scope, share: Fraction, purpose: str, steps: int, waits: bool = False
+    ) -> None:
+        """`waits` is as in `JointFit.observe`, and puts off the steps too."""
         privacy = self._job.privacy
         answer = privacy.noisy_sum(plan_for(self.columns, scope), share, purpose)
         self._size.learn(answer)
-        self.fit.observe(scope, answer.values, answer.variance)
-        if steps:
+        self.fit.observe(scope, answer.values, answer.variance, waits)
+        if steps and not waits:
             self.fit.improve(steps)
         self._job.advance(0.9 * float(1 - privacy.unspent))
 

@@ -69,7 +69,7 @@ def _tree(job: Job, joint: Joint, sigma: float, noise_kept: float) -> list[Scope
     privacy, sizes, favoured = job.privacy, joint.fit.sizes, job.favoured
     generator = public_generator()
     varying = [variable for variable, size in enumerate(sizes) if size > 1]
-    parts = np.array(Graph(sizes, joint.required).parts())
+    parts = Graph(sizes, joint.required).parts
     rounds = len(set(parts[varying].tolist())) - 1
     if rounds < 1:
         return []

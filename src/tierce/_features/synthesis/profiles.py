@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -41,6 +42,10 @@ class Profile:
     @property
     def value_cells(self) -> slice:
         return slice(len(self.starts) - bool(self.column.nullable))
+
+    @cached_property
+    def axis(self) -> Axis:
+        return Axis(self.name, self.starts)
 
     @property
     def widths(self) -> grids.Starts:

@@ -1,7 +1,7 @@
 """How much to attempt. One set of defaults, which grow with the ratio of rows to noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from tierce._features.synthesis.shares import count_variance, fraction
@@ -12,6 +12,7 @@ _NARROW = 4  # columns
 # The signal is rows / sigma, if each column got one equal measurement. This is its value for
 # 40,000 rows by 20 columns at epsilon 1.
 _TYPICAL_SIGNAL = 1500
+MOST_BEYOND = 0.75
 LEAST_SIGNAL = 30  # below it, noise dominates
 
 
@@ -50,6 +51,17 @@ class Settings:
             steps_a_round=8,
             final_steps=300,
             noise_kept=scaled(0.48, 0.17, 0.3, 0.65),
-            beyond_model=min(max(0.4 * math.log(signal / 1.5), 0), 0.75),
+            beyond_model=min(max(0.4 * math.log(signal / 1.5), 0), MOST_BEYOND),
             is_swamped=signal * _TYPICAL_SIGNAL < LEAST_SIGNAL,
+        )
+
+    def eased(self, relief: float) -> "Settings":
+        """For a model whose corrections will mend so much of what it misses, from 0 to 1. Past
+        these sizes it would take far longer, and the corrected rows would be no better."""
+        return replace(
+            self,
+            rounds=math.ceil(self.rounds * 0.5**relief),
+            model_cells=self.model_cells * 0.2**relief,
+            steps_a_round=round(self.steps_a_round * 0.5**relief),
+            final_steps=round(self.final_steps * 0.4**relief),
         )

@@ -12,7 +12,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import binary_propagation
 
 from tierce._features.synthesis.grids import Starts
 from tierce._features.synthesis.inference import Floats, Indexes
@@ -135,10 +134,12 @@ def _fitted(
     shapes, scales, sizes = (
         each.reshape(-1, 1) for each in np.meshgrid(_SHAPES + 1e-6, median * _SCALES, _SIZES)
     )
-    beyond = np.maximum(1 + shapes * edges / scales, 0) ** (-1 / shapes)
+    curves = slice(None, None, len(_SIZES))  # each comes once for each size
+    beyond = np.maximum(1 + shapes[curves] * edges / scales[curves], 0) ** (-1 / shapes[curves])
     shares = -np.diff(beyond) * (cells.sizes / cells.widths)[tail]
+    shares /= shares.sum(axis=1, keepdims=True) + 1e-30
     totals = rows * np.exp(sizes * np.clip(2 * np.sqrt(cells.noise.mean()) / rows, 0.08, 0.4))
-    means = shares * totals / (shares.sum(axis=1, keepdims=True) + 1e-30)
+    means = shares.repeat(len(_SIZES), axis=0) * totals
 
     members = np.vstack([each.members for each in seen])
     counts = np.concatenate([each.counts for each in seen])
@@ -156,8 +157,8 @@ def _fitted(
         * np.exp(log_odds - log_odds[prior > 0].max(), where=prior > 0, out=np.zeros_like(prior))
     )
     picks = np.searchsorted(chances, chances[-1] * (np.arange(_DRAWS) + 0.5) / _DRAWS)
-    curves, lasts = np.divmod(picks, len(tail))
-    draws = means[curves] * (np.arange(len(tail)) <= lasts[:, None])
+    picked, lasts = np.divmod(picks, len(tail))
+    draws = means[picked] * (np.arange(len(tail)) <= lasts[:, None])
     outer = np.median(np.cumsum(draws[:, ::-1], axis=1), axis=0)
     return np.diff(outer, prepend=0)[::-1], draws.var(axis=0)
 
@@ -211,6 +212,8 @@ def _unexplained(expected: Floats, seen: list[_Seen], caution: Floats) -> NDArra
             sums = np.convolve(np.where(is_off, 0, z), window, "valid") / np.sqrt(len(window))
             is_off |= np.convolve(np.abs(sums) > _OUTLIER, window) > 0
         # A mode's own flanks belong to it, however faint.
-        is_off = binary_propagation(is_off, mask=is_off | (z > _FLANK))
+        is_raised = is_off | (z > _FLANK)
+        runs = np.cumsum(~is_raised)
+        is_off = is_raised & np.isin(runs, runs[is_off])
         found |= is_off @ each.members > 0
     return found

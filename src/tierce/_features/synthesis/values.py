@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from tierce._arrays import from_numpy
 from tierce._features.synthesis import grids
-from tierce._features.synthesis.drawing import Odds, related_first
+from tierce._features.synthesis.drawing import Odds, cells_of, related_first
 from tierce._features.synthesis.elimination import Graph
 from tierce._features.synthesis.inference import Floats, Indexes
+from tierce._features.synthesis.merging import merged
 from tierce._features.synthesis.model import ColumnModel, FittedModel
 from tierce._features.synthesis.spreading import Draw
 from tierce._relations.counting import Cells
@@ -25,31 +26,38 @@ _FLAT = 1e-6
 _MOST_VALUES_LISTED = 30_000
 
 
-def values_in(
-    bins: Cells,
-    order: Sequence[int],
-    model: FittedModel,
-    draw: Draw,
-    rulebook: Rulebook,
-    generator: np.random.Generator,
-) -> pa.Table:
-    """`order` is that in which the bins were drawn."""
-    sizes = [column.size for column in model.columns]
-    links = Graph(sizes, [factor.scope for factor in model.factors]).links
-    known = {variable: (bins[variable], sizes[variable]) for variable in order}
-    codes, columns = {}, [FineCells(column) for column in model.columns]
-    for variable, (column, fine) in enumerate(zip(model.columns, columns, strict=True)):
-        if column.size == len(column.bins):
-            cells = bins[variable]
-        elif len(column.bins) <= _MAX_BALANCED_CELLS:
-            odds = fine.odds(bins[variable], _slopes(model, variable, bins))
-            cells = draw(odds, related_first(variable, known, links))
-            if odds.size <= _MAX_CONTEXT_CELLS:
-                known[variable] = cells, odds.size
-        else:
-            cells = fine.at(bins[variable], evenly_spread(bins[variable], generator))
-        codes[column.name] = fine.codes(cells, generator)
-    return mended_table(codes, bins, columns, rulebook, generator)
+class Values:
+    """Gives values to about so many rows of a model's bins, a chunk at a time."""
+
+    def __init__(self, model: FittedModel, rulebook: Rulebook, rows: int) -> None:
+        self._columns, self._rulebook = model.columns, rulebook
+        self._sizes = [column.size for column in model.columns]
+        self._links = Graph(self._sizes, [factor.scope for factor in model.factors]).links
+        self._fine = [FineCells(column) for column in model.columns]
+        self._slopes = {
+            variable: _Slopes(model, variable, rows)
+            for variable, column in enumerate(model.columns)
+            if column.size < len(column.bins) <= _MAX_BALANCED_CELLS
+        }
+
+    def table(
+        self, bins: Cells, order: Sequence[int], draw: Draw, generator: np.random.Generator
+    ) -> pa.Table:
+        """`order` is that in which the bins were drawn."""
+        known = {variable: (bins[variable], self._sizes[variable]) for variable in order}
+        codes = {}
+        for variable, (column, fine) in enumerate(zip(self._columns, self._fine, strict=True)):
+            if column.size == len(column.bins):
+                cells = bins[variable]
+            elif slopes := self._slopes.get(variable):
+                odds = fine.odds(bins[variable], slopes.of(bins))
+                cells = draw(odds, related_first(variable, known, self._links))
+                if odds.size <= _MAX_CONTEXT_CELLS:
+                    known[variable] = cells, odds.size
+            else:
+                cells = fine.at(bins[variable], evenly_spread(bins[variable], generator))
+            codes[column.name] = fine.codes(cells, generator)
+        return mended_table(codes, bins, self._fine, self._rulebook, generator)
 
 
 def mended_table(
@@ -93,8 +101,8 @@ class FineCells:
         self._strides, shares = _steps(column)
         self._stride_ends = np.cumsum(shares[order], axis=1)[:, :-1]
         self._rises = _rises(column)[order] if sloped else np.full(len(order), _FLAT)
-        bins, self._counts = column.bins[order], np.bincount(column.bins)
-        self._firsts = np.cumsum(self._counts) - self._counts
+        bins, self._counts = column.bins[order], np.bincount(column.bins).astype(np.int32)
+        self._firsts = np.cumsum(self._counts, dtype=np.int32) - self._counts
         self._shares = column.weights[order] / column.masses[bins]
         self._ends = np.cumsum(self._shares)  # bin b covers b to b + 1
         self._off_centre = self._ends - self._shares / 2 - (bins + 0.5)
@@ -106,14 +114,15 @@ class FineCells:
         return inside
 
     def odds(self, bins: Cells, slopes: Floats) -> Odds:
-        size, firsts = len(self._shares), self._firsts[bins]
+        size, firsts = len(self._shares), self._firsts.take(bins)
         memory = np.append(self._shares, np.exp(_TILTS[:, None] * self._off_centre))
-        tilts = np.searchsorted((_TILTS[1:] + _TILTS[:-1]) / 2, slopes)
-        return Odds(memory, firsts, size * (1 + tilts) + firsts, firsts, self._counts[bins], size)
+        tilts = np.rint((slopes.clip(_TILTS[0], _TILTS[-1]) - _TILTS[0]) / (_TILTS[1] - _TILTS[0]))
+        tilted = size * (1 + tilts.astype(np.int32)) + firsts
+        return Odds(memory, firsts, tilted, firsts, self._counts.take(bins), size)
 
     def codes(self, cells: Cells, generator: np.random.Generator) -> Codes:
         if self._widths.max() == 1:
-            return on_steps(self._column, self._starts[cells])
+            return on_steps(self._column, self._starts).take(cells)
         starts, widths, rises = self._starts[cells], self._widths[cells], self._rises[cells]
         along = np.log1p(generator.random(len(cells)) * np.expm1(rises)) / rises
         strides: Indexes | int = 1
@@ -147,33 +156,42 @@ def _rises(column: ColumnModel) -> Floats:
     return np.where(np.abs(rises) < _FLAT, _FLAT, np.clip(rises, -4, 4))
 
 
-def _slopes(model: FittedModel, variable: int, bins: Cells) -> Floats:
+class _Slopes:
     """How each row's log-odds rise across its own bin, judged from the bins on either side.
 
     A row whose other values point to the next bin up is likelier to be near the top of this one.
     """
-    column, own = model.columns[variable], bins[variable]
-    if column.bins_in_order < 3 or not len(own):
-        return np.zeros(len(own))
-    masses = column.masses
-    centres = np.cumsum(masses) - masses / 2
-    on_scale = np.arange(column.bins_in_order)
-    below, above = np.arange(column.size), np.arange(column.size)
-    below[on_scale[1:]], above[on_scale[:-1]] = on_scale[:-1], on_scale[1:]
-    rises = np.zeros(len(own))
-    for factor in model.factors + model.corrections:
-        values = factor.log_values
-        if variable in factor.scope and values.ndim > 1 and np.isfinite(values).all():
-            axis = factor.scope.index(variable)
-            places = bins[factor.scope[0]]
-            for other, size in zip(factor.scope[1:], values.shape[1:], strict=True):
-                places = places * np.int32(size) + bins[other]
-            rises += (values.take(above, axis) - values.take(below, axis)).take(places)
-    slopes = rises * (masses / np.maximum(centres[above] - centres[below], masses / 2))[own]
-    # The average slope in a bin is already in the column's own histogram.
-    averages = np.bincount(own, slopes) / np.maximum(np.bincount(own), 1)
-    centred: Floats = slopes - averages[own]
-    return centred
+
+    def __init__(self, model: FittedModel, variable: int, rows: int) -> None:
+        self._variable, self._sizes = variable, [column.size for column in model.columns]
+        column = model.columns[variable]
+        masses = column.masses
+        centres = np.cumsum(masses) - masses / 2
+        on_scale = np.arange(column.bins_in_order)
+        below, above = np.arange(column.size), np.arange(column.size)
+        below[on_scale[1:]], above[on_scale[:-1]] = on_scale[:-1], on_scale[1:]
+        share = masses / np.maximum(centres[above] - centres[below], masses / 2)
+        links = [
+            each
+            for each in (model.factors + model.corrections if column.bins_in_order > 2 else ())
+            if variable in each.scope and each.scope[1:] and np.isfinite(each.log_values).all()
+        ]
+        self._tables = [
+            (
+                each.scope,
+                (each.log_values.take(above, -1) - each.log_values.take(below, -1)) * share,
+            )
+            for each in merged(links, variable, self._sizes, rows)
+        ]
+
+    def of(self, bins: Cells) -> Floats:
+        own, slopes = bins[self._variable], np.zeros(bins.shape[1])
+        for scope, rises in self._tables:
+            slopes += rises.take(cells_of(scope, bins, self._sizes))
+        # The average slope in a bin is already in the column's own histogram.
+        averages = np.bincount(own, slopes) / np.maximum(np.bincount(own), 1)
+        centred: Floats = slopes - averages.take(own)
+        return centred
 
 
 def evenly_spread(bins: Cells, generator: np.random.Generator) -> Floats:

@@ -14,6 +14,15 @@ Backend = TypeVar("Backend", covariant=True)
 Exact = TypeVar("Exact")
 
 
+class Known:
+    """Exact results that later plans may ask for again, until the table is read another way."""
+
+    def __init__(self) -> None:
+        self.counts: dict[Any, Integers] = {}  # by a histogram's axes
+        self.cells = 0  # in all those counts
+        self.scores: dict[Any, int] = {}  # by candidate
+
+
 class Dataset(Generic[Backend]):
     """The confidential rows behind their backend, with the public facts that a proof may use."""
 
@@ -23,7 +32,7 @@ class Dataset(Generic[Backend]):
         """`prefix` goes before columns' names on the label, to tell linked tables apart."""
         self.backend, self.protects, self.is_pure, self.prefix = backend, protects, is_pure, prefix
         self.public_schema = self.schema
-        self.known_counts: dict[Any, Integers] = {}  # by histogram
+        self.known = Known()
         self._last_scan: tuple[object, str, Any] | None = None
 
     @property

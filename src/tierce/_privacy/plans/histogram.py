@@ -64,8 +64,14 @@ class Axis:
 
     def cell_of(self, codes: NDArray[np.int64]) -> NDArray[np.int64]:
         if self.remainders:
-            fits = [codes % divisor == left for divisor, left in self.remainders]
-            codes = np.select(fits[::-1], range(len(fits), 0, -1))
+            last = np.zeros(np.shape(codes), np.min_scalar_type(len(self.remainders)))
+            for number, (divisor, left) in enumerate(self.remainders, 1):
+                fits = codes // divisor * divisor + left == codes  # far quicker than %
+                last = np.maximum(last, fits * last.dtype.type(number))
+            return self._of_run(np.arange(len(self.remainders) + 1)).take(last)
+        return self._of_run(codes)
+
+    def _of_run(self, codes: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.cells[np.searchsorted(self.starts, codes, side="right") - 1]
 
 
@@ -119,10 +125,11 @@ class Histogram:
         return Sensitivity(contribution_bound(data.schema) * self.max_weight)
 
     def exact(self, data: OneTable) -> NDArray[np.int64]:
-        return data.backend.counts([self])[0].reshape(self.shape)
+        known = None if self.weights else data.known.counts.get(self.axes)
+        return (data.backend.counts([self])[0] if known is None else known).reshape(self.shape)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
     """An option that scores `weight * (L1 distance from estimate to the true counts) - penalty`."""
 
@@ -154,19 +161,31 @@ class Marginals:
     candidates: tuple[Candidate, ...]
 
     def sensitivity(self, data: OneTable) -> int:
-        require_axes(data, {axis for each in self.candidates for axis in each.plan.axes})
-        for each in self.candidates:
+        fresh = self._unscored(data)
+        require_axes(data, {axis for each in fresh for axis in each.plan.axes})
+        for each in fresh:
             each.require_sound()
-        return contribution_bound(data.schema) * max(each.weight for each in self.candidates)
+        return contribution_bound(data.schema) * max([each.weight for each in self.candidates])
 
     def scores(self, data: OneTable, epsilon: Fraction) -> Scores:
-        # Candidates come again from one choice to the next, so counts are kept while memory allows.
-        known = data.known_counts
-        if sum(counts.size for counts in known.values()) > _MAX_KEPT_CELLS:
-            known.clear()
-        fresh = [each.plan for each in self.candidates if each.plan not in known]
-        known.update(zip(fresh, data.backend.counts(fresh), strict=True))
-        return Scores(np.array([each.score(known[each.plan]) for each in self.candidates], object))
+        # Candidates come again from one choice to the next, so the last choice's scores are kept,
+        # and so are counts while memory allows.
+        known, fresh = data.known, self._unscored(data)
+        if known.cells > _MAX_KEPT_CELLS:
+            known.counts, known.cells = {}, 0
+        plans = {each.plan.axes: each.plan for each in fresh if each.plan.axes not in known.counts}
+        for axes, counts in zip(plans, data.backend.counts(list(plans.values())), strict=True):
+            known.counts[axes] = counts
+            known.cells += counts.size
+        known.scores |= {each: each.score(known.counts[each.plan.axes]) for each in fresh}
+        scores = [known.scores[each] for each in self.candidates]
+        known.scores = dict(zip(self.candidates, scores, strict=True))
+        return Scores(np.array(scores, object))
+
+    def _unscored(self, data: OneTable) -> list[Candidate]:
+        """The others were checked when they were scored, and the table has not changed since."""
+        scored = data.known.scores
+        return [each for each in self.candidates if each not in scored]
 
 
 def require_axes(data: OneTable, axes: Iterable[Axis]) -> None:

@@ -80,9 +80,9 @@ class CrossProducts:
         """Of rows that lie in these cells of the variables' axes."""
         scores, features, own = np.zeros((3, len(cells[0])), np.int64)
         for (s, f), each in zip(self.parts, cells, strict=True):
-            scores += s[each]
-            features += f[each]
-            own += (s * f)[each]
+            scores += s.take(each)
+            features += f.take(each)
+            own += (s * f).take(each)
         sizes: Integers = scores * features - own
         return sizes
 

@@ -5,59 +5,80 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tierce._compiled import compiled
-from tierce._features.synthesis.drawing import Odds, Singles, related_first
+from tierce._features.synthesis import simd
+from tierce._features.synthesis.drawing import TINY, Odds, Reals, Singles, cells_of, related_first
 from tierce._features.synthesis.elimination import Graph, Scope
-from tierce._features.synthesis.inference import Floats, Indexes, Network
+from tierce._features.synthesis.inference import Floats, Network
+from tierce._features.synthesis.merging import merged
 from tierce._features.synthesis.model import Factor
 from tierce._features.synthesis.spreading import Draw
 from tierce._relations.counting import Cells
 
 MAX_LOG_RATIO = 12.0
+_LEAST_LOG_RATIO = -48.0  # beside the likeliest value's; times _LEAST_CHANCE, it is still above 0
 _LEAST_CHANCE = 1e-12  # of a value that is possible at all; far above float32's least
 
 
 class Chances:
+    """A row of probabilities for each row of a sample. Tables by group are flat, with `stride`
+    places for each group, and rows name their groups by `places` in them."""
+
     def __init__(self, odds: Odds) -> None:
+        self._size, self.stride = odds.size, simd.padded(odds.size)
         self._groups = odds.second - odds.second.min(initial=len(odds.memory))
-        self._values = np.empty((len(odds.first), odds.size), np.float32)
-        _fill(odds.memory, odds.first, odds.second, self._values)
+        ones = simd.padded(int(self._groups.max(initial=0)) + odds.size)
+        self._memory = np.empty(ones + len(odds.first) * self.stride, np.float32)
+        self._memory[:ones], self._values = 1, self._memory[ones:]
+        _fill(odds.memory, odds.first, odds.second, odds.size, self.stride, self._values)
 
-    def multiply(self, groups: Cells, log_ratios: Floats) -> None:
-        """`log_ratios` has a row for each group of rows, and a column for each value."""
-        ratios = np.exp(log_ratios.clip(-MAX_LOG_RATIO, MAX_LOG_RATIO), dtype=np.float32)
-        _multiply(self._values, groups, np.ascontiguousarray(ratios))
+    def multiply(self, places: Cells, ratios: Singles) -> None:
+        _multiply(self._values, self.stride, places, ratios, places[:0], np.empty(0))
 
-    def totals(self, groups: Cells, count: int) -> Floats:
-        """The expected number of rows with each value, in each of so many groups."""
-        totals = np.zeros((count, self._values.shape[1]))
-        _add_up(self._values, groups, totals)
-        return totals
+    def multiply_and_total(self, places: Cells, ratios: Singles, by: Cells, groups: int) -> Floats:
+        """Gives the expected number of rows with each value, in each of so many other groups."""
+        totals = np.zeros((groups, self.stride))
+        _multiply(self._values, self.stride, places, ratios, by, totals.ravel())
+        return totals[:, : self._size]
 
     def odds(self) -> Odds:
         """The second factor is all ones. Its places keep the groups that `draw_spread` uses."""
-        rows, size = self._values.shape
-        ones = int(self._groups.max(initial=0)) + size
-        memory = np.concatenate([np.ones(ones), self._values.ravel()])
-        first = ones + size * np.arange(rows)
-        return Odds(memory, first, self._groups, 0 * first, np.full_like(first, size), size)
+        end = len(self._memory)
+        first = np.arange(end - len(self._values), end, self.stride, dtype=np.int32)
+        return Odds.of_any_value(self._memory, first, self._groups, self._size)
 
 
-def groups_of(parents: Scope, bins: Cells, sizes: Sequence[int]) -> Cells:
-    """Each row's cell in the table of these variables."""
-    groups = np.zeros(bins.shape[1], np.int32)
-    for parent in parents:
-        groups = groups * np.int32(sizes[parent]) + bins[parent]
-    return groups
+def ratios_of(log_ratios: Floats) -> Singles:
+    """A table for `Chances`, from one whose last axis is the variable's."""
+    size = log_ratios.shape[-1]
+    ratios = np.zeros((log_ratios.size // size, simd.padded(size)), np.float32)
+    np.exp(log_ratios.reshape(-1, size), out=ratios[:, :size], dtype=np.float32)
+    return ratios.ravel()
 
 
-def corrected(corrections: Sequence[Factor], odds: Odds, bins: Cells, sizes: list[int]) -> Odds:
-    if not corrections:
-        return odds
-    chances = Chances(odds)
-    for each in corrections:
-        groups = groups_of(each.scope[:-1], bins, sizes)
-        chances.multiply(groups, each.log_values.reshape(-1, odds.size))
-    return chances.odds()
+class Corrector:
+    """Applies a model's corrections."""
+
+    def __init__(self, corrections: Sequence[Factor], sizes: list[int], rows: int) -> None:
+        """For about so many rows."""
+        self._sizes = sizes
+        self._tables: list[list[tuple[Scope, Singles]]] = [[] for _ in sizes]
+        for variable, tables in enumerate(self._tables):
+            own = [
+                Factor(each.scope, each.log_values.clip(-MAX_LOG_RATIO, MAX_LOG_RATIO))
+                for each in corrections
+                if each.scope[-1] == variable
+            ]
+            for each in merged(own, variable, sizes, rows):
+                logs = each.log_values - each.log_values.max(axis=-1, keepdims=True)
+                tables.append((each.scope[:-1], ratios_of(np.maximum(logs, _LEAST_LOG_RATIO))))
+
+    def corrected(self, variable: int, odds: Odds, bins: Cells) -> Odds:
+        if not self._tables[variable]:
+            return odds
+        chances = Chances(odds)
+        for parents, ratios in self._tables[variable]:
+            chances.multiply(cells_of(parents, bins, self._sizes, chances.stride), ratios)
+        return chances.odds()
 
 
 def draw_in_turn(
@@ -75,31 +96,33 @@ def draw_in_turn(
 
 
 @compiled
-def _fill(memory: Floats, first: Indexes, second: Indexes, values: Singles) -> None:
+def _fill(
+    memory: Reals, first: Cells, second: Cells, size: int, stride: int, values: Singles
+) -> None:
     index = np.uint64
-    for row in range(len(values)):
+    for row in range(len(first)):
         total = 0.0
-        for k in range(values.shape[1]):
+        for k in range(size):
             total += memory[index(first[row] + k)] * memory[index(second[row] + k)]
-        for k in range(values.shape[1]):
-            chance = memory[index(first[row] + k)] * memory[index(second[row] + k)] / total
-            values[row, k] = max(chance, _LEAST_CHANCE) if chance > 0 else 0
+        simd.store(values, (row + 1) * stride - simd.LANES, simd.filled(0))
+        scale = 1 / (total + TINY)
+        for k in range(size):
+            chance = memory[index(first[row] + k)] * memory[index(second[row] + k)] * scale
+            values[index(row * stride + k)] = max(chance, _LEAST_CHANCE) if chance > 0 else 0
 
 
 @compiled
-def _multiply(values: Singles, groups: Cells, ratios: Singles) -> None:
-    for row in range(len(values)):
-        group, total = np.uint64(groups[row]), np.float32(0)
-        for k in range(values.shape[1]):
-            total += values[row, k] * ratios[group, k]
-        scale = np.float32(1) / total
-        for k in range(values.shape[1]):
-            values[row, k] *= ratios[group, k] * scale
-
-
-@compiled
-def _add_up(values: Singles, groups: Cells, totals: Floats) -> None:
-    for row in range(len(values)):
-        group = np.uint64(groups[row])
-        for k in range(values.shape[1]):
-            totals[group, k] += values[row, k]
+def _multiply(
+    values: Singles, stride: int, places: Cells, ratios: Singles, by: Cells, totals: Floats
+) -> None:
+    """Each row is scaled to add up to 1 again. Then it is added to the totals, if there are any."""
+    for row in range(len(places)):
+        own, place, summed = row * stride, places[row], simd.filled(0)
+        for k in range(0, stride, simd.LANES):
+            summed = summed + simd.load(values, own + k) * simd.load(ratios, place + k)
+        scale = simd.filled(np.float32(1) / simd.total(summed))
+        for k in range(0, stride, simd.LANES):
+            scaled = simd.load(values, own + k) * simd.load(ratios, place + k) * scale
+            simd.store(values, own + k, scaled)
+            if len(by):
+                simd.add_to(totals, by[row] + k, scaled)

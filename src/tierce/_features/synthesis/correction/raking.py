@@ -5,16 +5,18 @@ regression on the earlier ones, with the network's log-odds as an offset and a r
 convex, needs only the targets as its sufficient statistics, and is solved a target at a time.
 """
 
+import itertools
+
 import numpy as np
 
 from tierce._features.synthesis.correction.chances import (
     MAX_LOG_RATIO,
     Chances,
     draw_in_turn,
-    groups_of,
+    ratios_of,
 )
 from tierce._features.synthesis.correction.targets import Target
-from tierce._features.synthesis.drawing import Odds
+from tierce._features.synthesis.drawing import Odds, Singles, cells_of
 from tierce._features.synthesis.elimination import Scope
 from tierce._features.synthesis.inference import Floats, Network
 from tierce._features.synthesis.model import Factor
@@ -22,6 +24,7 @@ from tierce._features.synthesis.spreading import Draw
 from tierce._relations.counting import Cells
 
 _MAX_STEP = 2.0
+_OVERSHOOT = 1.5  # steps by a bound on the curvature fall short, so all but the last go further
 
 
 def rake(
@@ -30,9 +33,10 @@ def rake(
     rows: float,
     sample: int,
     draw: Draw,
-    sweeps: int = 6,
+    sweeps: int = 5,
 ) -> tuple[list[Factor], Cells]:
-    """Corrections for a table of so many rows, and the bins of a sample that follows them."""
+    """Corrections for a table of so many rows, and the bins of a sample that follows them.
+    It goes on from the targets' coefficients, and updates them."""
     turn = {variable: at for at, variable in enumerate(reversed(network.order))}
     corrections: dict[Scope, Floats] = {}
 
@@ -42,10 +46,17 @@ def rake(
         own.sort(key=lambda each: -len(each.scope))
         if not own:
             return odds
-        terms = [_Term(each, variable, bins, network.sizes) for each in own]
         chances = Chances(odds)
-        for term in terms * sweeps:
-            term.improve(chances, rows / sample)
+        terms = [_Term(each, variable, bins, network.sizes, chances.stride) for each in own]
+        for term in terms:
+            if term.log_ratios.any():
+                chances.multiply(term.places, _ratios(term.log_ratios))
+        # One pass over the rows applies a term's step and adds up the next term's table.
+        step = np.zeros(sample, np.int32), np.ones(chances.stride, np.float32)
+        for reach, term in itertools.product([_OVERSHOOT] * (sweeps - 1) + [1], terms):
+            totals = chances.multiply_and_total(*step, term.places, term.groups)
+            step = term.places, term.improved(totals * (rows / sample), reach)
+        chances.multiply(*step)
         for term in terms:
             corrections[term.scope] = corrections.get(term.scope, 0) + term.log_ratios
         return chances.odds()
@@ -60,20 +71,23 @@ def rake(
 class _Term:
     """One target's correction, whose scope ends with the variable that it corrects."""
 
-    def __init__(self, target: Target, variable: int, bins: Cells, sizes: list[int]) -> None:
+    def __init__(
+        self, target: Target, variable: int, bins: Cells, sizes: list[int], stride: int
+    ) -> None:
         parents = tuple(v for v in target.scope if v != variable)
         self.scope = (*parents, variable)
-        self.log_ratios = np.zeros([sizes[v] for v in self.scope])
         self._target, self._axis = target, target.scope.index(variable)
-        self._groups = groups_of(parents, bins, sizes)
-        self._coefficients = np.zeros(target.noisy.shape)
+        self._to_own = [target.scope.index(each) for each in self.scope]
+        self._to_target = [self.scope.index(each) for each in target.scope]
+        self.log_ratios = self._by_cell(np.zeros(target.noisy.shape) + target.coefficients).copy()
+        self.places = cells_of(parents, bins, sizes, stride)
+        self.groups = self.log_ratios.size // sizes[variable]
 
-    def improve(self, chances: Chances, rows_each: float) -> None:
-        """A Newton step on each statistic, with a bound in place of its curvature."""
-        target, shape = self._target, self.log_ratios.shape
-        totals = chances.totals(self._groups, self.log_ratios.size // shape[-1])
-        table = np.moveaxis(totals.reshape(shape), -1, self._axis) * rows_each
-        errors = target.noisy - target.of(table) - target.slack * self._coefficients
+    def improved(self, totals: Floats, reach: float) -> Singles:
+        """The ratios of a Newton step on each statistic, with a bound in place of its curvature."""
+        target = self._target
+        table = totals.reshape(self.log_ratios.shape).transpose(self._to_target)
+        errors = target.noisy - target.of(table) - target.slack * target.coefficients
         curvature = target.of(table, 2) + target.slack
         if target.scores:
             steps = (errors / curvature).clip(-_MAX_STEP / 4, _MAX_STEP / 4)
@@ -84,7 +98,14 @@ class _Term:
             excess /= (give * table).sum(self._axis, keepdims=True) + 1e-12
             steps = (errors - excess * table) / curvature
             steps = np.where(steps > 0, np.log1p(np.abs(steps)), steps).clip(-_MAX_STEP, _MAX_STEP)
-        self._coefficients += steps
-        change = np.moveaxis(steps * target.basis(), self._axis, -1)
-        self.log_ratios += change
-        chances.multiply(self._groups, change.reshape(-1, shape[-1]))
+        steps *= reach
+        target.coefficients += steps
+        self.log_ratios += (change := self._by_cell(steps))
+        return _ratios(change)
+
+    def _by_cell(self, coefficients: Floats) -> Floats:
+        return (coefficients * self._target.basis).transpose(self._to_own)
+
+
+def _ratios(log_ratios: Floats) -> Singles:
+    return ratios_of(np.minimum(np.maximum(log_ratios, -MAX_LOG_RATIO), MAX_LOG_RATIO))

@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
+from tierce._features.synthesis.drawing import cells_of
 from tierce._features.synthesis.elimination import Scope
 from tierce._features.synthesis.inference import Floats, sums
 from tierce._features.synthesis.model import ColumnModel
-from tierce._relations.counting import Cells, count
+from tierce._relations.counting import Cells, Tally
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,10 @@ class Sample:
         return float(self.rows / self.bins.shape[1])
 
     def table(self, scope: Scope, weights: Floats | None = None) -> Floats:
-        shape, cells = [self.columns[v].size for v in scope], [self.bins[v] for v in scope]
+        sizes = [column.size for column in self.columns]
+        shape = [sizes[variable] for variable in scope]
         if weights is None:
-            counts = count(cells, shape, self.bins.shape[1]).astype(np.float64)
-            return counts.reshape(shape) * self.rows_each
-        return sums(np.ravel_multi_index(cells, shape), weights, math.prod(shape)).reshape(shape)
+            return (
+                Tally(sizes, [scope]).add(self.bins).reshape(shape).astype(float) * self.rows_each
+            )
+        return sums(cells_of(scope, self.bins, sizes), weights, math.prod(shape)).reshape(shape)

@@ -21,7 +21,7 @@ from tierce._features.synthesis.drawing import draw_independently
 from tierce._features.synthesis.elimination import Scope
 from tierce._features.synthesis.generate import network_of
 from tierce._features.synthesis.model import ColumnModel, FittedModel
-from tierce._features.synthesis.settings import Settings
+from tierce._features.synthesis.settings import MOST_BEYOND, Settings
 from tierce._features.synthesis.shares import count_variance, fraction
 from tierce._features.synthesis.spreading import drawer, spread_drawer
 from tierce._privacy.filter import PrivacyFilter, public_generator
@@ -32,7 +32,7 @@ _MAX_MOMENTS, _MAX_PAIRS, _MAX_TRIPLES, _MAX_CANDIDATES = 3000, 200, 150, 1200
 _USELESS_NOISE = 0.12  # in a correlation
 _LEAST_BEYOND = 0.1  # with less, the marginals would be far noisier than those of the rounds
 _SELECTION_SHARE = Fraction(1, 8)
-_LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 80_000
+_LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 50_000
 _HELD_SPREAD = 0.3
 _NOISE_KEPT = 0.6
 
@@ -44,6 +44,7 @@ class Shares:
     moments: Fraction
     pairs: Fraction
     triples: Fraction
+    relief: float = 0  # up to 1, where every pair is measured with the largest share
 
     @classmethod
     def for_table(
@@ -65,7 +66,8 @@ class Shares:
         beyond *= beyond >= _LEAST_BEYOND
         smallest = sorted(column.size for column in columns if column.size > 1)[:3]
         triples = beyond / 2 if math.prod(smallest) <= MAX_MARGINAL_CELLS else 0
-        return cls(fraction(moments), fraction(beyond - triples), fraction(triples))
+        relief = beyond / MOST_BEYOND * min(_MAX_PAIRS / max(math.comb(varying, 2), 1), 1)
+        return cls(fraction(moments), fraction(beyond - triples), fraction(triples), relief)
 
     @property
     def total(self) -> Fraction:
@@ -100,7 +102,7 @@ def with_corrections(
     def raked_to(targets: list[Target]) -> Sample:
         """Roughly, since the sample only shows what is still to be mended."""
         is_scored = bool(shares.triples)  # then its own sampling error must be small
-        rough = (draw, 5) if is_scored else (spread_drawer(generator), 3)
+        rough = (draw, 4) if is_scored else (spread_drawer(generator), 3)
         return Sample(columns, rake(network, targets, rows, size, *rough)[1], rows)
 
     if missed:
@@ -115,7 +117,10 @@ def with_corrections(
     if moments or shares.triples:
         raked = raked_to(sums + counts)
         measured = moments.targets(raked) if moments else []
+        raked_so_far = {each.scope: each.coefficients for each in sums}
         sums = _weighed(measured, plain)
+        for target in sums:
+            target.coefficients = raked_so_far.get(target.scope, 0)
     if shares.triples:
         triples = _measure_worst(privacy, raked, 3, _MAX_TRIPLES, whole * shares.triples)
         counts += _weighed(triples, raked)

@@ -1,6 +1,7 @@
 """Noisy statistics that corrections should match, and how far to believe each."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -29,12 +30,16 @@ class Target:
     variance: float | Floats  # of all the statistics, or of each
     scores: dict[int, Floats] = field(default_factory=dict)
     slack: Floats = field(init=False)  # the ridge penalty on each statistic's log-ratio
+    coefficients: Floats | float = 0  # those log-ratios, as the last raking left them
 
     def of(self, table: Floats, power: int = 1) -> Floats:
         """The statistics of a table of counts. With a power of 2, their sampling variances."""
+        if not self.scores:
+            return table
         axes = tuple(self.scope.index(variable) for variable in self.scores)
-        return np.asarray((table * self.basis() ** power).sum(axis=axes, keepdims=True))
+        return np.asarray((table * self.basis**power).sum(axis=axes, keepdims=True))
 
+    @cached_property
     def basis(self) -> Floats:
         """What a row in each cell adds to its statistic."""
         basis = np.ones([1] * len(self.scope))

@@ -88,11 +88,10 @@ class PublicFit:
             sampling_noise(fit.rows),
         )
         counts: dict[Scope, np.ndarray] = {}
-        scope: Scope = ()
         fit.improve(1)
         for _ in range(rounds):
             offer, taken = (
-                candidates.offer(fit, sigma, scope, sigma),
+                candidates.offer(fit, sigma, sigma),
                 {m.scope for m in fit.fitted()},
             )
             scores = {}
@@ -102,5 +101,6 @@ class PublicFit:
                 scores[each] = offer[each].score(counts[each].ravel())
             if max(scores.values(), default=0) > 0:
                 scope = max(sorted(scores), key=scores.__getitem__)
+                candidates.note(scope)
                 fit.observe(scope, counts[scope].astype(float), counts[scope] / 2 + 1)
                 fit.improve(settings.steps_a_round)

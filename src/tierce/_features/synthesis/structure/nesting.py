@@ -12,7 +12,7 @@ from tierce._features.synthesis.shares import fraction
 from tierce._features.synthesis.structure.parents import by_spelling, chances
 from tierce._features.synthesis.structure.search import Search
 from tierce._privacy.filter import public_generator
-from tierce._privacy.plans.histogram import Axis, Candidate, Histogram
+from tierce._privacy.plans.histogram import Candidate, Histogram
 from tierce._relations.expression import Lookup
 from tierce._rules.arithmetic import code_of, either, equals, is_null
 from tierce._rules.rulebook import Rulebook
@@ -190,7 +190,7 @@ def _above(search: Search, name: str) -> set[str]:
 
 
 def _table(child: Profile, parent: Profile) -> Histogram:
-    return Histogram((Axis(child.name, child.starts), Axis(parent.name, parent.starts)))
+    return Histogram((child.axis, parent.axis))
 
 
 def _named(profile: Profile) -> Floats:

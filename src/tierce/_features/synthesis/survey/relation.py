@@ -10,8 +10,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from scipy.optimize import brentq
-from scipy.stats import spearmanr
+import scipy  # its parts are slow to load, and each is loaded at its first use
 
 from tierce._features.synthesis.generate import generate
 from tierce._features.synthesis.inference import Floats
@@ -125,7 +124,7 @@ def _root(rising: partial[float]) -> float:
         return -_MOST_SHIFT
     if rising(_MOST_SHIFT) <= 0:
         return _MOST_SHIFT
-    return float(brentq(rising, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-4))
+    return float(scipy.optimize.brentq(rising, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-4))
 
 
 def _is_seen_alike(name: str, modelled: Schema, seen: Schema) -> bool:
@@ -148,6 +147,6 @@ def _twins(weight: WeightColumn, sample: pa.Table, schema: Schema) -> list[str]:
         if len(own) < len(weights) / 10 or not (np.ptp(own) and np.ptp(theirs)):
             continue
         is_near = np.median(np.abs(np.log(theirs / own))) < math.log(_TWIN_RATIO)
-        if is_near and spearmanr(own, theirs).statistic > _TWIN_RANKS:
+        if is_near and scipy.stats.spearmanr(own, theirs).statistic > _TWIN_RANKS:
             twins.append(name)
     return twins
