@@ -64,6 +64,30 @@ def to_mask(truths: pa.Array) -> Mask:
     return mask & to_mask(truths.is_valid()) if truths.null_count else mask
 
 
+def taken(values: pa.Array, index: NDArray[np.integer]) -> pa.Array:
+    """Arrow's own `take` is several times slower once a value is null."""
+    kind, places = values.type, from_numpy(index)
+    if pa.types.is_dictionary(kind):
+        codes = taken(values.indices, index)
+        return pa.DictionaryArray.from_arrays(codes, values.dictionary, safe=False)
+    if not (values.null_count and pa.types.is_primitive(kind)):
+        return values.take(places)
+    bare = pa.Array.from_buffers(kind, len(values), [None, values.buffers()[1]], 0, values.offset)
+    valid = _validity(to_mask(values.is_valid()).take(index))
+    return pa.Array.from_buffers(kind, len(index), [valid, bare.take(places).buffers()[1]])
+
+
+def rows_taken(rows: pa.Table, index: NDArray[np.integer]) -> pa.Table:
+    """In one chunk."""
+    columns = [taken(in_one_piece(column), index) for column in rows.columns]
+    return pa.Table.from_arrays(columns, schema=rows.schema)
+
+
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    """Copied only if it has several."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def _validity(valid: Mask | None) -> pa.Buffer | None:
     return None if valid is None or valid.all() else _bits(valid)
 

@@ -110,7 +110,7 @@ class Vault(JobVault, StewardsCalls):
                 self._open(name, account)
                 self._catalogue.store(name, account.name, place, facts)
             return
-        conformer = conformer_of(source, facts, outside := Spool(), in_groups=True)
+        conformer = conformer_of(source, facts, outside := Spool(), compact=True, in_groups=True)
         with (
             vault_folders(self._path),
             self._catalogue.storing(name, account.name, conformer.schema, outside=outside) as keep,

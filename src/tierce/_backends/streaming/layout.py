@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import from_numpy, to_mask, to_numpy
+from tierce._arrays import from_numpy, in_one_piece, rows_taken, to_mask, to_numpy
 from tierce._backends.streaming.values import validity
 
 
@@ -25,17 +25,29 @@ class Part(NamedTuple):
 
 def grouped(rows: pa.Table, unit: str) -> Part:
     """A unit's rows keep their order. Rows that name no unit come last."""
-    ids = rows[unit].combine_chunks().dictionary_encode()
-    units, count = to_numpy(ids.indices).astype(np.int64), len(ids.dictionary)
-    if ids.null_count:
-        units[~to_mask(validity(ids))] = count
-    shift = len(units).bit_length()  # sorting packed pairs is several times as fast as argsort
-    packed = np.sort(units << shift | np.arange(len(units)))
-    order, units = packed & (1 << shift) - 1, packed >> shift
-    ordered = rows.take(from_numpy(order)).combine_chunks()
-    is_first = from_numpy(np.diff(units, prepend=-1) != 0, units < count)
-    marked = ordered.append_column(unused_name("is first", rows.column_names), is_first)
-    return Part(marked, ids.dictionary, np.bincount(units, minlength=count)[:count])
+    ids = in_one_piece(rows[unit])
+    shift = len(ids).bit_length()  # sorting packed pairs is several times as fast as argsort
+    packed = np.sort(_numbered(ids, 1 << (62 - shift)) << shift | np.arange(len(ids)))
+    ordered, named = rows_taken(rows, packed & (1 << shift) - 1), len(ids) - ids.null_count
+    is_first = np.diff(packed >> shift, prepend=-1) != 0
+    starts = np.flatnonzero(is_first[:named])
+    mark = from_numpy(is_first, np.arange(len(ids)) < named)
+    marked = ordered.append_column(unused_name("is first", rows.column_names), mark)
+    own_ids = ordered[unit].chunk(0).take(from_numpy(starts))
+    return Part(marked, own_ids, np.diff(starts, append=named))
+
+
+def _numbered(ids: pa.Array, most: int) -> NDArray[np.int64]:
+    """A number below `most` that is the same just for equal ids, and `most` for a null."""
+    if ids.type == pa.int64() and len(ids) and _span(to_numpy(ids)) < most:
+        numbers = to_numpy(ids) - to_numpy(ids).min()  # they need no hashing
+    else:
+        numbers = to_numpy(ids.dictionary_encode().indices).astype(np.int64)
+    return np.where(to_mask(validity(ids)), numbers, most) if ids.null_count else numbers
+
+
+def _span(numbers: NDArray[np.int64]) -> int:
+    return int(numbers.max()) - int(numbers.min())
 
 
 def unused_name(name: str, names: Sequence[str]) -> str:

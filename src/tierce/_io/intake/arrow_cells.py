@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierce._arrays import from_numpy, from_texts, to_mask, to_numpy
+from tierce._arrays import from_numpy, from_texts, in_one_piece, to_mask, to_numpy
 from tierce._extras import optional
-from tierce._io.intake.raw import RawColumn, is_moment, is_text
+from tierce._io.intake.raw import RawColumn, Storage, is_moment, is_text
 from tierce._schema.texts import cell_text
 from tierce.errors import InputError
 
@@ -74,6 +74,16 @@ def column_reader(name: str, field: pa.Field) -> Callable[[Any], RawColumn]:
     return read
 
 
+def storage_of(field: pa.Field) -> Storage:
+    kind = field.type
+    if _extension(kind, field.metadata or {})[0]:
+        return Storage.ANYTHING
+    if pa.types.is_integer(kind) and kind != pa.uint64():
+        return Storage.INTEGERS
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return Storage.NUMBERS if is_number else Storage.ANYTHING
+
+
 def widened(floats: pa.Array) -> pa.Array:
     """16- and 32-bit floats as doubles: 1.1 is not 1.100000023841858, and wholes stay exact."""
     exact = to_numpy(floats.cast(pa.float64()))
@@ -104,7 +114,7 @@ def _extension(kind: pa.DataType, metadata: dict[bytes, bytes]) -> tuple[str, by
 def _indexed(cells: Any) -> RawColumn:
     """With an index where finding the distinct values first saves time. It changes no reading."""
     if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        cells = in_one_piece(cells)
     if pa.types.is_run_end_encoded(cells.type):
         cells = pc.run_end_decode(cells)
     if pa.types.is_dictionary(cells.type):

@@ -134,7 +134,7 @@ def _listed(cells: pa.Array, reader: CellReader) -> Settled:
 
 def _numbers_as_texts(cells: pa.Array, reader: CellReader) -> Settled:
     numbers, empty = _whole_numbers(cells, reader)
-    return Settled(numbers.cast(pa.string()), _fits(to_mask(numbers.is_valid()), empty))
+    return Settled(numbers.cast(reader.kind), _fits(to_mask(numbers.is_valid()), empty))
 
 
 def _untyped_numbers(cells: pa.Array, reader: CellReader) -> Settled:

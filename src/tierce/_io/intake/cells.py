@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from tierce._arrays import from_list, from_texts
+from tierce._schema.codes import ARROW_TYPES
 from tierce._schema.columns import Boolean, Category, Column, Integer, Number, Ordered, Untyped
 from tierce._schema.schema import Schema, fold
 from tierce._schema.spellings import (
@@ -58,7 +59,7 @@ class CellReader:
     "007" into 7 or 7.0. Every spelling of a number must therefore be read alike."""
 
     def __init__(self, column: Column, schema: Schema) -> None:
-        self.column = column
+        self.column, self.kind = column, ARROW_TYPES[column.type]  # the type of a batch of values
         self.decimal_mark, self._date_order = schema.decimal_mark, schema.date_order
         self.bounds = self._bounds()
         self.missing = {"", *map(canonical, schema.missing_in(column))}

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from tierce._io.intake.allowance import PARQUET_CELLS, Allowance
+from tierce._io.intake.arrow_cells import storage_of
 from tierce._io.intake.parquet import ParquetTable
-from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, is_numeric
+from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, Storage
 from tierce._schema.schema import fold
 from tierce.errors import InputError
 
@@ -37,9 +38,11 @@ def open_folder(folder: Path) -> Source:
                 yield RawBatch(batch.columns, np.arange(len(batch.places)) + rows + 1)
                 rows += len(batch.places)
 
-    others = {name for file in files for name in file.not_numeric}
-    numeric = {at for at, name in enumerate(spellings) if name not in others}
-    return Source(str(folder), header, batches, rows=total, numeric=numeric)
+    storage = {
+        at: min(file.storage.get(name, Storage.ANYTHING) for file in files)
+        for at, name in enumerate(spellings)
+    }
+    return Source(str(folder), header, batches, rows=total, storage=storage)
 
 
 class _File:
@@ -58,8 +61,7 @@ class _File:
         given = {unquote(name): unquote(value) for name, value in pairs}
         added = [name for name in given if fold(name) not in map(fold, stored)]
         self.header = [*stored, *added]
-        others = (field.name for field in self.table.fields if not is_numeric(field.type))
-        self.not_numeric = set(map(fold, [*others, *added]))
+        self.storage = {fold(field.name): storage_of(field) for field in self.table.fields}
         self._values = {
             at: None if given[name] == _NO_VALUE else given[name]
             for at, name in enumerate(added, len(stored))

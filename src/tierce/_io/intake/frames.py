@@ -9,18 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from tierce._arrays import from_numpy
-from tierce._io.intake.arrow_cells import Period, column_reader, widened
+from tierce._io.intake.arrow_cells import Period, column_reader, storage_of, widened
 from tierce._io.intake.raw import (
     Positions,
     RawBatch,
     RawColumn,
     Source,
+    Storage,
     Use,
     in_batches,
-    is_numeric,
 )
 from tierce._schema.texts import cell_text
 from tierce.errors import InputError
+
+_STORAGE = {"i": Storage.INTEGERS, "u": Storage.NUMBERS, "f": Storage.NUMBERS}  # by NumPy's kind
 
 
 def open_frame(frame: Any, use: Use) -> Source:
@@ -32,7 +34,7 @@ def open_frame(frame: Any, use: Use) -> Source:
         if levels and use not in ("lookup", "edges"):
             frame = frame.reset_index(levels)
         names, rows = list(frame.columns), len(frame)
-        numeric = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"}
+        storage = {at: _STORAGE[t.kind] for at, t in enumerate(frame.dtypes) if t.kind in _STORAGE}
 
         def column(at: int) -> tuple[Any, pa.Field | None]:
             cells = _from_pandas(frame.iloc[:, at], pandas)
@@ -40,7 +42,7 @@ def open_frame(frame: Any, use: Use) -> Source:
     else:
         table = _as_arrow(frame)
         names, rows = table.column_names, table.num_rows
-        numeric = {at for at, field in enumerate(table.schema) if is_numeric(field.type)}
+        storage = dict(enumerate(map(storage_of, table.schema)))
 
         def column(at: int) -> tuple[Any, pa.Field | None]:
             return table.column(at), table.field(at)
@@ -52,7 +54,7 @@ def open_frame(frame: Any, use: Use) -> Source:
             readers[name] = RawColumn if field is None else column_reader(name, field)
         return in_batches(columns, np.arange(rows) + 1, lambda name, cells: readers[name](cells))
 
-    return Source("The frame", names, batches, rows=rows, numeric=numeric)
+    return Source("The frame", names, batches, rows=rows, storage=storage)
 
 
 def _as_arrow(frame: Any) -> pa.Table:

@@ -14,8 +14,10 @@ from tierce._schema.texts import cell_text
 
 
 class UnitReader(CellReader):
-    def __init__(self, column: Column, schema: Schema) -> None:
+    def __init__(self, column: Column, schema: Schema, as_integers: bool = False) -> None:
+        """`as_integers` is for a column of integers, whose ids are then not yet spelt out."""
         super().__init__(column, schema)
+        self.kind = pa.int64() if as_integers else self.kind
         self.ids = schema.unit.ids if schema.unit else None
 
     def _open_category(self, cell: Any) -> Reading:

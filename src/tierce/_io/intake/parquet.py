@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierce._io.intake.allowance import PARQUET_CELLS, Allowance
-from tierce._io.intake.arrow_cells import PARQUET_INTERVAL, UUIDS, column_reader, tagged
-from tierce._io.intake.raw import Positions, RawBatch, Source, batch_rows, is_numeric
+from tierce._io.intake.arrow_cells import PARQUET_INTERVAL, UUIDS, column_reader, storage_of, tagged
+from tierce._io.intake.raw import Positions, RawBatch, Source, batch_rows
 from tierce.errors import InputError
 
 _READ_BUFFER_BYTES = 1 << 20
@@ -30,8 +30,8 @@ def open_parquet(path: Path) -> Source:
         allowance.count_cells(table.rows * len(positions))
         return table.batches(positions, table.measure(positions, allowance))
 
-    numeric = {at for at, field in enumerate(table.fields) if is_numeric(field.type)}
-    return Source(str(path), table.fields.names, batches, rows=table.rows, numeric=numeric)
+    storage = dict(enumerate(map(storage_of, table.fields)))
+    return Source(str(path), table.fields.names, batches, rows=table.rows, storage=storage)
 
 
 class ParquetTable:

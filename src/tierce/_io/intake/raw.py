@@ -1,7 +1,8 @@
 """Rows as a source holds them, before any cell is interpreted."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,14 @@ _NARROW_RANGE = 128
 # With "codes" it is read as for a release, but its codes are to be matched with another list's.
 Use = Literal["release", "codes", "draft", "lookup", "edges"]
 Positions = dict[str, int]  # in the header, under the schema's names, in the source's order
+
+
+class Storage(IntEnum):
+    """What all of a column's cells are sure to be. Each kind is also of the kinds before it."""
+
+    ANYTHING = 0
+    NUMBERS = 1
+    INTEGERS = 2  # that fit in 64 bits, with a sign
 
 
 @dataclass(frozen=True)
@@ -116,7 +125,7 @@ class Source:
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, then code
     findings: Callable[[], Iterable[Finding]] = tuple  # its own, once its rows have been read
     rows: int | None = None  # if it is known before they are read, and columns are stored apart
-    numeric: Container[int] = ()  # positions of the columns that are stored as numbers
+    storage: Mapping[int, Storage] = field(default_factory=dict)  # by position, where it is known
 
     def is_large(self, columns: int) -> bool:
         """Whether so many columns are known to fill more than one batch."""
@@ -143,12 +152,6 @@ def numbers_in(texts: pa.Array, pattern: str) -> NDArray[np.float64]:
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
-
-
-def is_numeric(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
 
 
 def is_moment(kind: pa.DataType) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import Mask, from_list, from_numpy, to_mask, to_numpy
+from tierce._arrays import Mask, from_list, taken
 from tierce._io.intake.bulk import UNSETTLED, Settled, settle
 from tierce._io.intake.cells import CellReader, Fit
 from tierce._io.intake.compact import compact
@@ -29,7 +29,7 @@ class Readings:
             return self
         fits = self.fits.take(index) if self.fits.any() else np.zeros(len(index), np.int8)
         marks = None if self.marks is None else self.marks[index]
-        return replace(self, values=_taken(self.values, index), fits=fits, marks=marks)
+        return replace(self, values=taken(self.values, index), fits=fits, marks=marks)
 
 
 def read_column(raw: RawColumn, reader: CellReader, is_compact: bool = False) -> Readings:
@@ -59,17 +59,6 @@ def ambiguity_of(raw: RawColumn, rows: NDArray[np.intp], reader: CellReader) -> 
     raise ValueError("That cell has one reading.")
 
 
-def _taken(values: pa.Array, index: NDArray[np.integer]) -> pa.Array:
-    """Arrow's own `take` is several times slower once a value is null."""
-    if pa.types.is_dictionary(values.type):
-        codes = _taken(values.indices, index)
-        return pa.DictionaryArray.from_arrays(codes, values.dictionary, safe=False)
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        valid = to_mask(values.is_valid()).take(index) if values.null_count else None
-        return from_numpy(to_numpy(values).take(index), valid)
-    return values.take(from_numpy(index))
-
-
 def _completed(settled: Settled, raw: RawColumn, reader: CellReader) -> Readings:
     values, fits = settled
     if not (left := np.flatnonzero(fits == UNSETTLED)).size:
@@ -79,7 +68,7 @@ def _completed(settled: Settled, raw: RawColumn, reader: CellReader) -> Readings
     fits[left] = rest.fits
     order = np.arange(len(fits))
     order[left] = np.arange(len(left)) + len(fits)
-    values = _taken(pa.concat_arrays([values, rest.values]), order)
+    values = taken(pa.concat_arrays([values, rest.values]), order)
     marks = None
     if rest.marks is not None:
         marks = np.zeros((len(fits), 2), bool)
@@ -100,5 +89,5 @@ def _one_by_one(cells: Sequence[Any], reader: CellReader) -> Readings:
     if reader.column.type in ("integer", "number") and reader.decimal_mark is None:
         seen = np.array(list(map(reader.marks_seen, cells)), bool)
         marks = seen if seen.any() else None
-    typed = from_list(values, ARROW_TYPES[reader.column.type])
+    typed = from_list(values, ARROW_TYPES[reader.column.type]).cast(reader.kind)
     return Readings(typed, np.array(fits, np.int8), marks)

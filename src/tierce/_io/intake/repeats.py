@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from tierce._arrays import Mask, from_texts, to_mask, to_numpy
+from tierce._arrays import Mask, from_numpy, from_texts, to_mask, to_numpy
 from tierce._backends.duck.session import connection
 from tierce._io.intake.spool import Spool
 from tierce._relations.dialects.base import listed, quoted
@@ -44,16 +45,12 @@ class Repeats:
     @classmethod
     def of(cls, run: Run, source: str, text: str) -> "Repeats":
         """`source` goes after FROM, and `text` is the column's SQL. A null is no value."""
-        return cls.of_counts(run, f"(SELECT {text} AS v, count(*) AS n FROM {source} GROUP BY 1)")
-
-    @classmethod
-    def of_counts(cls, run: Run, counts: str) -> "Repeats":
-        """`counts` goes after FROM, and has each value `v` with its number of rows `n`."""
         known = listed(map(quoted, sorted(PLACEHOLDERS)))
         found = run(
             f"""SELECT n, CASE WHEN v = '1' OR n > 1 AND lower(v) IN ({known}) THEN lower(v) END,
                 count(*), min(v)
-            FROM {counts} AS counted WHERE v IS NOT NULL GROUP BY 1, 2"""
+            FROM (SELECT {text} AS v, count(*) AS n FROM {source} GROUP BY 1) AS counted
+            WHERE v IS NOT NULL GROUP BY 1, 2"""
         )
         sizes, examples, placeholders = Counter[int](), {}, Counter[str]()
         for size, special, values, example in found:
@@ -67,6 +64,19 @@ class Repeats:
     @classmethod
     def none(cls, rows: int) -> "Repeats":
         return cls(Counter({1: rows}), {}, Counter(), has_one=False)
+
+    def with_counts(self, values: pa.Array, rows: NDArray[np.intp]) -> "Repeats":
+        """With further values, which have so many rows each. It keeps no examples of them."""
+        lowered, known = pc.utf8_lower(values), from_texts(["1", *PLACEHOLDERS]).cast(values.type)
+        special = np.flatnonzero(to_mask(pc.is_in(lowered, value_set=known)))
+        texts = lowered.take(from_numpy(special)).to_pylist()
+        placeholders, has_one = self.placeholders.copy(), self.has_one or "1" in texts
+        sizes = Counter(dict(zip(*(each.tolist() for each in np.unique_counts(rows)), strict=True)))
+        for text, size in zip(texts, rows[special].tolist(), strict=True):
+            if size > 1 and text in PLACEHOLDERS:
+                placeholders[text] += size
+                sizes[size] -= 1
+        return Repeats(self.sizes + sizes, self.examples, placeholders, has_one)
 
     @property
     def most(self) -> int:

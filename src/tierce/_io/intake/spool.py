@@ -15,10 +15,14 @@ from tierce.errors import _StorageInputError
 
 _GROUP_BYTES, _GROUP_ROWS = 1 << 25, 1 << 19
 _HELD_BYTES = 1 << 28
+_ENCODING = b"parquet encoding"
 
 
 class RowWriter:
-    """One Parquet file, from at least one table. No table is split between two row groups."""
+    """One Parquet file, from at least one table. No table is split between two row groups.
+
+    Compact columns are read back with the usual types of their kinds.
+    """
 
     def __init__(self, path: str, metadata: Mapping[bytes, str] | None = None) -> None:
         # Arrow takes a relative path with a colon for a URI.
@@ -43,12 +47,39 @@ class RowWriter:
             self._writer.close()
 
     def _write_group(self) -> None:
-        rows = pa.concat_tables(self._waiting).replace_schema_metadata(self._metadata)
-        self._writer = self._writer or pq.ParquetWriter(
-            self._path, rows.schema, write_page_checksum=True
-        )
+        rows = pa.concat_tables(self._waiting)
+        rows = rows.cast(pa.schema(map(_widened, rows.schema)))
+        self._writer = self._writer or self._new_writer(rows.schema)
         self._writer.write_table(rows, max(len(rows), 1))
         self._waiting, self._bytes, self._rows = [], 0, 0
+
+    def _new_writer(self, fields: pa.Schema) -> pq.ParquetWriter:
+        """Without Arrow's own schema, a dictionary is read back as plain texts."""
+        tagged = [field for field in fields if _ENCODING in (field.metadata or {})]
+        encodings = {field.name: field.metadata[_ENCODING].decode() for field in tagged}
+        writer = pq.ParquetWriter(
+            self._path,
+            fields,
+            use_dictionary=[name for name in fields.names if name not in encodings],
+            column_encoding=encodings,
+            write_statistics=[f.name for f in fields if pa.types.is_primitive(f.type)],
+            write_page_checksum=True,
+            store_schema=False,
+        )
+        writer.add_key_value_metadata(self._metadata or {})
+        return writer
+
+
+def with_encodings(rows: pa.Table, encodings: Mapping[str, str]) -> pa.Table:
+    """Tells a `RowWriter` how to encode the columns that a dictionary would not suit."""
+    for name, encoding in encodings.items():
+        field = rows.field(name).with_metadata({_ENCODING: encoding})
+        rows = rows.set_column(rows.column_names.index(name), field, rows[name])
+    return rows
+
+
+def _widened(field: pa.Field) -> pa.Field:
+    return field.with_type(pa.int64()) if pa.types.is_signed_integer(field.type) else field
 
 
 class Spool:

@@ -8,8 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import from_numpy
-from tierce._backends.streaming.layout import unused_name
 from tierce._io.intake import findings
 from tierce._io.intake.ambiguous_formats import AmbiguousFormats
 from tierce._io.intake.cells import CellReader, Fit
@@ -18,7 +16,7 @@ from tierce._io.intake.header import match_header, with_all_columns
 from tierce._io.intake.id_reader import UnitReader
 from tierce._io.intake.non_records import NonRecords
 from tierce._io.intake.out_of_domain import cells_outside
-from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source
+from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, Storage
 from tierce._io.intake.readings import ambiguity_of, examples, read_column
 from tierce._io.intake.units import UnitChecks
 from tierce._io.intake.weights import negative_rows, of_negative_weights
@@ -82,13 +80,15 @@ class Conformer:
         self._rules = [rule for rule in rulebook.rules if checked >= set(rule.condition.columns)]
         self._columns = {name: column for name, column in schema.columns.items() if name in checked}
         self._readers = {name: reader(column, schema) for name, column in self._columns.items()}
+        self.is_grouped = in_groups and is_protected and bool(schema.unit)
         if schema.unit:
+            storage = source.storage.get(self._positions[schema.unit.column])
+            as_integers = self.is_grouped and storage is Storage.INTEGERS
             ids = self._columns[schema.unit.column] = Category(type="category")
-            self._readers[schema.unit.column] = UnitReader(ids, schema)
+            self._readers[schema.unit.column] = UnitReader(ids, schema, as_integers)
         self._non_records = NonRecords(source, rulebook.schema, is_large)
         source = replace(source, batches=self._non_records.batches)
         self._units = UnitChecks(source, schema, is_protected)
-        self.is_grouped = in_groups and is_protected and bool(schema.unit)
         self._untyped = AmbiguousFormats(schema)
         self._fits: dict[tuple[str, Fit], Tally] = defaultdict(Tally)
         self._ambiguities: dict[str, str] = {}
@@ -99,10 +99,9 @@ class Conformer:
     def read(self, keep: Callable[[pa.Table], object]) -> list[Finding]:
         """Give `keep` at least one batch of typed rows, and read even past what stops a release."""
         for batch in self._units.batches(self._positions):
-            first_row, rows = self.row_count, self._conform(batch)
+            rows = self._conform(batch)
             if self.is_grouped:
-                places = from_numpy(np.arange(first_row, self.row_count))
-                self._units.add(batch, rows.append_column(unused_name("row", self.names), places))
+                self._units.add(batch, rows)
                 continue
             if unit := self.schema.unit:
                 self._units.add(batch, rows.select([unit.column]))
@@ -200,5 +199,6 @@ def _evidence(source: Source, positions: Positions, schema: Schema) -> Iterator[
     """The columns whose decimal marks or dates could show that another's have two readings."""
     for name, column in schema.columns.items():
         may_have_marks = column.type in ("integer", "number") and schema.decimal_mark is None
-        if column.type == "unknown" or (may_have_marks and positions[name] not in source.numeric):
+        is_numeric = source.storage.get(positions[name], Storage.ANYTHING) >= Storage.NUMBERS
+        if column.type == "unknown" or (may_have_marks and not is_numeric):
             yield name

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import from_numpy, to_mask
+from tierce._arrays import rows_taken, to_mask, to_numpy
 from tierce._backends.streaming.layout import Part, grouped
 from tierce._io.intake.spool import on_disk
 
@@ -31,6 +31,7 @@ class UnitGroups:
     def __init__(self, unit: str) -> None:
         self._unit, self._waiting, self._bytes = unit, list[pa.Table](), 0
         self._writer: pa.RecordBatchFileWriter | None = None
+        self._bucket_bytes = np.zeros(_BUCKETS)  # roughly
 
     def add(self, rows: pa.Table) -> None:
         if self._bytes >= _RUN_BYTES:
@@ -47,27 +48,27 @@ class UnitGroups:
         self._deal()
         with on_disk(), self._file:
             self._writer.close()
-            reader, held, size = pa.ipc.open_file(self._file), list[pa.RecordBatch](), 0
+            reader, held, size = pa.ipc.open_file(self._file), list[pa.RecordBatch](), 0.0
             for bucket in range(_BUCKETS):
-                runs = list(
-                    map(reader.get_batch, range(bucket, reader.num_record_batches, _BUCKETS))
-                )
-                held, size = held + runs, size + sum(run.nbytes for run in runs)
+                held += map(reader.get_batch, range(bucket, reader.num_record_batches, _BUCKETS))
+                size += self._bucket_bytes[bucket]
                 if size >= _PART_BYTES or bucket == _BUCKETS - 1:
                     yield grouped(pa.Table.from_batches(held), self._unit)
                     held, size = [], 0
 
     def _deal(self) -> None:
         """Writes a record batch for each bucket, even an empty one."""
-        rows = pa.concat_batches([batch for each in self._waiting for batch in each.to_batches()])
+        rows = pa.concat_tables(self._waiting)
+        buckets = np.concatenate([_buckets_of(ids) for ids in rows[self._unit].chunks])
+        counts = np.bincount(buckets, minlength=_BUCKETS)
+        self._bucket_bytes += counts * (self._bytes / max(len(rows), 1))
         self._waiting, self._bytes = [], 0
-        buckets = _buckets_of(rows[self._unit])
-        dealt = rows.take(from_numpy(np.argsort(buckets, kind="stable")))
-        starts = np.cumsum([0, *np.bincount(buckets, minlength=_BUCKETS)]).tolist()
+        dealt = rows_taken(rows, np.argsort(buckets, kind="stable"))
+        batch = pa.record_batch([each.chunk(0) for each in dealt.columns], dealt.schema)
         with on_disk():
             self._writer = self._writer or pa.ipc.new_file(self._file, rows.schema)
-            for start, end in pairwise(starts):
-                self._writer.write_batch(dealt[start:end])
+            for start, end in pairwise(np.cumsum([0, *counts]).tolist()):
+                self._writer.write_batch(batch[start:end])
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -78,8 +79,16 @@ class UnitGroups:
 
 
 def _buckets_of(ids: pa.Array) -> NDArray[np.uint8]:
-    """The top byte of a multiplicative hash, eight bytes at a time. It depends on an id alone.
-    Rows with no id are dealt in turn."""
+    """The top byte of a multiplicative hash of each id. Rows with no id are dealt in turn."""
+    words = to_numpy(ids).view(np.uint64) if ids.type == pa.int64() else _folded(ids)
+    buckets = (words * np.uint64(_MULTIPLIER) >> 56).astype(np.uint8)
+    if ids.null_count:
+        return np.where(to_mask(ids.is_valid()), buckets, np.arange(len(ids)).astype(np.uint8))
+    return buckets
+
+
+def _folded(ids: pa.Array) -> NDArray[np.uint64]:
+    """Each text as a polynomial in its words of eight bytes."""
     _, offsets, data = ids.cast(pa.large_string()).buffers()
     edges = np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * ids.offset)
     starts, lengths = edges[:-1], np.diff(edges)
@@ -87,10 +96,7 @@ def _buckets_of(ids: pa.Array) -> NDArray[np.uint8]:
     words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
     hashes, multiplier = np.zeros(len(ids), np.uint64), 1
     for at in range(0, min(lengths.max(initial=0), _HASHED_BYTES), 8):
-        multiplier = multiplier * _MULTIPLIER % (1 << 64)
         word = words[np.minimum(starts + at, len(words) - 1)]
         hashes += (word & _FIRST_BYTES[np.clip(lengths - at, 0, 8)]) * np.uint64(multiplier)
-    buckets = (hashes >> 56).astype(np.uint8)
-    if ids.null_count:
-        return np.where(to_mask(ids.is_valid()), buckets, np.arange(len(ids)).astype(np.uint8))
-    return buckets
+        multiplier = multiplier * _MULTIPLIER % (1 << 64)
+    return hashes

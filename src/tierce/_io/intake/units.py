@@ -1,6 +1,5 @@
 """Who is protected in a file or frame: the checks of its unit's ids, or of their lack."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,24 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierce._arrays import from_numpy, to_mask
-from tierce._backends.streaming.layout import unused_name
+from tierce._backends.streaming.layout import Part, grouped, unused_name
 from tierce._io.intake import id_checks
 from tierce._io.intake.findings import Finding, Tally
 from tierce._io.intake.id_reader import UnitReader, unit_ids
-from tierce._io.intake.raw import Positions, RawBatch, Source
+from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, is_text
 from tierce._io.intake.readings import examples, read_column
-from tierce._io.intake.repeats import Repeats, are_placeholders, as_table
-from tierce._io.intake.spool import Spool
+from tierce._io.intake.repeats import Repeats, as_table
+from tierce._io.intake.spool import Spool, with_encodings
 from tierce._io.intake.unit_groups import UnitGroups
 from tierce._io.intake.unit_search import UnitSearch
 from tierce._schema.columns import Category
 from tierce._schema.schema import Schema, Unit
-
-# A spelling or loose form that equals the id is spooled as null, to save room.
-_SPELT = """(SELECT coalesce(spelling, id) AS spelling, coalesce(loose, id) AS loose, place
-    FROM spooled)"""
-_CARRIED = ("spelling", "loose", "place")  # through the grouping, in case some spellings clash
-_WHOLE_STYLES = {"plain", "in capitals"}
 
 
 class UnitChecks:
@@ -45,7 +38,8 @@ class UnitChecks:
             self._ids.add(batch, rows)
 
     def grouped(self) -> Iterator[pa.Table]:
-        """The rows that were added, as parts of a grouped table. `findings` needs them all read."""
+        """The rows that were added, each with its place, as parts of a grouped table. `findings`
+        needs them all read."""
         return self._ids.grouped() if self._ids else iter(())
 
     def findings(self) -> Iterator[Finding]:
@@ -59,50 +53,70 @@ class _Ids:
         as_spelt = schema.model_copy(update={"unit": Unit(column=unit.column, ids="exact")})
         self._reader = UnitReader(Category(type="category"), as_spelt)
         self._groups, self._rounded = UnitGroups(unit.column), Tally()
-        self._spellings, self._counts = Spool(), Spool()
-        self._is_worth_counting = False
+        self._spellings, self._repeats = Spool(), Repeats.none(0)
+        self._has_spellings = False  # whether they go through the grouping, as the first column
         self._styles: set[str] | None = None  # that all the ids so far are written in
 
     def add(self, batch: RawBatch, rows: pa.Table) -> None:
-        raw, places = batch.columns[self._unit.column], batch.places
-        ids = spellings = rows[self._unit.column].chunk(0)
-        is_whole = isinstance(raw.values, pa.Array) and pa.types.is_integer(raw.values.type)
-        if not is_whole and self._unit.ids != "exact":
-            spellings = read_column(raw, self._reader).values
-        if not is_whole and to_mask(pc.match_substring(spellings, "+")).any():
-            is_rounded = pc.match_substring_regex(spellings, f"^({id_checks.ROUNDED_ID})$")
-            rounded = np.flatnonzero(to_mask(is_rounded))
-            self._rounded.add(places[rounded], examples(raw, rounded))
-        if not self._unit.ids:
-            loose = ids if is_whole else unit_ids(spellings, "loose")
-            styles = _WHOLE_STYLES if is_whole else _styles(spellings, loose)
-            self._styles = styles if self._styles is None else styles & self._styles
-            others = (
-                pa.nulls(len(ids), t.type) if t.equals(ids) else t for t in (spellings, loose)
-            )
-            for name, values in zip(_CARRIED, (*others, from_numpy(places)), strict=True):
-                rows = rows.add_column(0, unused_name(name, rows.column_names), values)
+        ids = rows[self._unit.column].chunk(0)
+        rows = rows.append_column(unused_name("row", rows.column_names), from_numpy(batch.places))
+        if ids.type == pa.string():
+            spellings = self._spelt(batch, ids)
+            self._has_spellings = not self._unit.ids
+            if self._has_spellings:  # null where they equal the ids, to save room
+                others = pa.nulls(len(ids), ids.type) if spellings.equals(ids) else spellings
+                rows = rows.add_column(0, unused_name("spelling", rows.column_names), others)
         self._groups.add(rows)
 
     def grouped(self) -> Iterator[pa.Table]:
-        carried = 0 if self._unit.ids else len(_CARRIED)
-        for rows, ids, sizes in self._groups.parts():
-            if self._styles == set():
-                columns = [*rows.columns[:carried], rows[self._unit.column]]
-                self._spellings.add(pa.table(columns, [*reversed(_CARRIED), "id"]))
-            self._counts.add(pa.table({"v": ids, "n": from_numpy(sizes)}))
-            is_over = sizes.max(initial=0) > (self._unit.max_rows or math.inf)
-            self._is_worth_counting |= bool(is_over or (sizes[are_placeholders(ids)] > 1).any())
-            yield rows.select(range(carried, rows.num_columns))
+        for part in self._groups.parts():
+            self._repeats = self._repeats.with_counts(part.ids.cast(pa.string()), part.sizes)
+            rows = part.rows
+            if self._has_spellings:
+                self._add_spellings(part)
+                rows = rows.remove_column(0)
+            at = rows.column_names.index(name := self._unit.column)
+            rows = rows.set_column(at, name, rows[at].cast(pa.string()))
+            yield with_encodings(rows, {name: "PLAIN", rows.field(-2).name: "DELTA_BINARY_PACKED"})
 
     def findings(self) -> Iterator[Finding]:
         yield from id_checks.of_rounded(self._unit, self._rounded, self._place_word)
         if self._styles == set():
             with as_table(self._spellings) as run:
-                yield from id_checks.of_spellings(self._unit, run, _SPELT, self._place_word)
-        if self._is_worth_counting:
-            with as_table(self._counts) as run:
-                yield from id_checks.of_repeats(self._unit, Repeats.of_counts(run, "spooled"))
+                yield from id_checks.of_spellings(self._unit, run, "spooled", self._place_word)
+        yield from id_checks.of_repeats(self._unit, self._repeats)
+
+    def _spelt(self, batch: RawBatch, ids: pa.Array) -> pa.Array:
+        """The ids as the source spells them. Any that look rounded are tallied."""
+        raw, spellings = batch.columns[self._unit.column], ids
+        if self._unit.ids != "exact" and not _holds(raw, ids):
+            spellings = read_column(raw, self._reader).values
+        if to_mask(pc.match_substring(spellings, "+")).any():
+            is_rounded = pc.match_substring_regex(spellings, f"^({id_checks.ROUNDED_ID})$")
+            rounded = np.flatnonzero(to_mask(is_rounded))
+            self._rounded.add(batch.places[rounded], examples(raw, rounded))
+        return spellings
+
+    def _add_spellings(self, part: Part) -> None:
+        """Each one once, with its first place. All its rows are in this part, with its unit's."""
+        if (others := part.rows[0]).null_count < len(others):
+            spelt = pc.coalesce(others, part.rows[self._unit.column])
+            part = grouped(pa.table({"spelling": spelt, "place": part.rows[-2]}), "spelling")
+        if len(spellings := part.ids):
+            loose = unit_ids(spellings, "loose")
+            places = part.rows[-2].take(from_numpy(np.cumsum(part.sizes) - part.sizes))
+            styles = _styles(spellings, loose)
+            self._styles = styles if self._styles is None else styles & self._styles
+            self._spellings.add(pa.table({"spelling": spellings, "loose": loose, "place": places}))
+
+
+def _holds(raw: RawColumn, ids: pa.Array) -> bool:
+    """Whether the cells are these very ids, so that they have no other spelling."""
+    cells = raw.values
+    if not (isinstance(cells, pa.Array) and is_text(cells.type)):
+        return isinstance(cells, pa.Array) and bool(pa.types.is_integer(cells.type))
+    cells = cells if raw.index is None else cells.take(from_numpy(raw.index))
+    return bool(cells.cast(ids.type).equals(ids))
 
 
 def _styles(spellings: pa.Array, loose: pa.Array) -> set[str]:
