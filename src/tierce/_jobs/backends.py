@@ -6,6 +6,7 @@ from tierce._backends.choose import histogram_backend, model_backend, query_back
 from tierce._backends.sessions import Remote
 from tierce._jobs.plan import Edges, Plan
 from tierce._privacy.backend import ModelBackend, NoRows
+from tierce._storage.scratch import sweep
 from tierce._vault.tables import OneSource, Tables
 from tierce.errors import InputError
 
@@ -13,6 +14,7 @@ from tierce.errors import InputError
 def open_backend(plan: Plan[Any]) -> Any:
     """A database is reached here, so one that is down costs nothing."""
     kind, tables, names = plan.backend, plan.tables, plan.names
+    sweep()  # a job that needs no temporary files still removes those of a killed one
     if isinstance(tables, OneSource):
         tables.only = plan.columns_read()
     if isinstance(kind, NoRows):

@@ -36,10 +36,14 @@ class TakenIn:
         conformer = conformer_of(
             source, schema, only=only, compact=only is not None, in_groups=True
         )
-        self._spool = Spool()
-        tell(conformer.notes(self._spool.add))
+        self._spool, is_grouped = Spool(), conformer.is_grouped
+
+        def keep(rows: pa.Table) -> None:  # only a vault needs each row's place in the source
+            self._spool.add(rows.remove_column(len(conformer.names)) if is_grouped else rows)
+
+        tell(conformer.notes(keep))
         rows, names = self._spool.rows(), conformer.names
-        self.table = Stored(conformer.schema, rows, names, conformer.is_grouped)
+        self.table = Stored(conformer.schema, rows, names, is_grouped)
 
 
 def conformer_of(
