@@ -30,7 +30,7 @@ from tierce._privacy.plans.vectors import NORM_BINS
 from tierce._relations.arrays import LazyRows, arrow_array
 from tierce._relations.dialects.base import clamped, listed, written
 from tierce._relations.relation import PerUnit, Relation, Row, columns_of, rows_per_unit
-from tierce._relations.scalar import Ref, all_of, call, is_present
+from tierce._relations.scalar import Ref, Scalar, all_of, call, is_present
 from tierce._schema.schema import Schema
 
 
@@ -59,7 +59,7 @@ class SqlBackend:
         return sums_sql(plan, Layers(statement.dialect, select))
 
     def tally(self, plan: Tally) -> Tallied:
-        with self._reading_once(plan.relation) as (statement, rows):
+        with self._reading_once(plan.relation, [plan.cell, plan.amount]) as (statement, rows):
             dialect, cell = statement.dialect, rows.one(plan.cell)
             rows.keep(all_of(call("<=", 0, cell), call("<", cell, plan.cells)))
             place = dialect.whole(call("floor", clamped(cell, 0, plan.cells)))
@@ -68,7 +68,10 @@ class SqlBackend:
             return Tallied(*integers(statement, f"{rows.grouped([place], sums)} ORDER BY 1"))
 
     def distinct_values(self, plan: DistinctValues) -> NDArray[np.int64]:
-        with self._reading_once(plan.relation) as (statement, rows):
+        with self._reading_once(plan.relation, [*plan.groups.keys, plan.value]) as (
+            statement,
+            rows,
+        ):
             place, value = placed(statement, rows, plan.groups), statement.dialect.key(plan.value)
             count = f"count(DISTINCT {value.sql})"
             return totals_by_place(statement, rows, place, count, len(plan.groups.values))
@@ -98,7 +101,8 @@ class SqlBackend:
             return integers(statement, rows.grouped(["k0", "n"], ["count(*) AS clusters"]))
 
     def ranks(self, plan: Quantile) -> Iterator[Ranks]:
-        with self._reading_once(plan.relation) as (statement, rows):
+        used = [*plan.groups.keys, plan.value, *([plan.weight.value] if plan.weight else [])]
+        with self._reading_once(plan.relation, used) as (statement, rows):
             dialect, place = statement.dialect, placed(statement, rows, plan.groups)
             rows.keep(is_present(value := rows.one(plan.value)))
             tick = clamped(call("round", call("/", value, plan.step)), plan.first, plan.last)
@@ -121,25 +125,24 @@ class SqlBackend:
         relation, values = (
             (plan.relation, plan.keys) if rows_per_unit(plan.relation) == 1 else held(plan)
         )
-        with self._reading_once(relation) as (statement, rows):
+        with self._reading_once(relation, values) as (statement, rows):
             keys = [statement.dialect.key(key).sql for key in values]
             order = listed(first, (f"k{at} NULLS LAST" for at in range(len(keys))))
             table = statement.columns(f"{rows.grouped(keys, ['count(*) AS n'])} ORDER BY {order}")
         return LazyRows(table.drop_columns("n")), _whole_numbers(table["n"])
 
     @contextmanager
-    def _reading(
-        self, relation: Relation, numbered: bool = False
-    ) -> Iterator[tuple[Statement, Layers]]:
+    def _reading(self, relation: Relation) -> Iterator[tuple[Statement, Layers]]:
         with self._session.statement() as statement:
-            select = relation_sql(statement, self._tables, relation, numbered)
+            select = relation_sql(statement, self._tables, relation)
             yield statement, Layers(statement.dialect, select)
 
     def _reading_once(
-        self, relation: Relation, numbered: bool = False
+        self, relation: Relation, used: Sequence[Scalar]
     ) -> AbstractContextManager[tuple[Statement, Layers]]:
-        """For a statement that scans the rows only once, so that they may come as a stream."""
-        return self._reading(relation, numbered)
+        """For a statement that scans the rows only once, so that they may come as a stream, and
+        reads only the columns in `used`."""
+        return self._reading(relation)
 
 
 def held(plan: OpenKeys) -> tuple[Relation, tuple[Ref, ...]]:

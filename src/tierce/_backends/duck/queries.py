@@ -1,6 +1,6 @@
 """The backend for queries on one machine. It streams what it can, and leaves the rest to DuckDB."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -22,8 +22,8 @@ from tierce._privacy.backend import Holdings
 from tierce._privacy.plans.grouped import OpenKeys, Sums
 from tierce._relations.arrays import LazyRows, arrow_type
 from tierce._relations.dialects.base import listed, name_of
-from tierce._relations.relation import Join, Limit, PerUnit, Relation, Table, columns_of, tables_in
-from tierce._relations.scalar import UNIT
+from tierce._relations.relation import Join, Limit, PerUnit, Relation, Table, tables_in
+from tierce._relations.scalar import UNIT, Scalar, refs_in
 
 
 class DuckQueryBackend(SqlBackend):
@@ -32,7 +32,7 @@ class DuckQueryBackend(SqlBackend):
 
     def holdings(self, plan: OpenKeys) -> Holdings:
         relation, keys = held(plan)
-        with self._reading_once(relation, numbered=True) as (statement, rows):
+        with self._reading_once(relation, [UNIT, *keys]) as (statement, rows):
             by = listed(map(name_of, keys))
             statement.rows(f"CREATE TABLE held AS {rows.select}; SELECT 1")
             table = statement.columns(f"SELECT DISTINCT {by} FROM held ORDER BY {by}")
@@ -51,14 +51,14 @@ class DuckQueryBackend(SqlBackend):
 
     @contextmanager
     def _reading_once(
-        self, relation: Relation, numbered: bool = False
+        self, relation: Relation, used: Sequence[Scalar]
     ) -> Iterator[tuple[Statement, Layers]]:
         """DuckDB is handed the rows once the steps that group units are done."""
         if not (_groups_units(relation) and self._can_stream(relation)):
-            with self._reading(relation, numbered) as reading:
+            with self._reading(relation) as reading:
                 yield reading
             return
-        refs = (UNIT, *columns_of(relation))
+        refs = list({ref: None for each in used for ref in refs_in(each)}) or [UNIT]
         schema = pa.schema([(name_of(ref), arrow_type(ref.type)) for ref in refs])
 
         def in_arrow(batches: Iterator[Batch], _: Evaluator) -> list[pa.RecordBatch]:

@@ -73,5 +73,7 @@ def arrow_columns(batch: Batch, refs: Iterable[Ref]) -> dict[str, pa.Array]:
 
 
 def _on_every_row(values: Values, rows: int) -> Values:
-    valid = None if values.valid is None else np.broadcast_to(values.valid, rows)
-    return Values(np.broadcast_to(values.data, rows), valid, values.texts)
+    data, valid = values.data, values.valid
+    if valid is not None and not valid.ndim:
+        valid = np.full(rows, valid)
+    return Values(data if data.ndim else np.broadcast_to(data, rows), valid, values.texts)

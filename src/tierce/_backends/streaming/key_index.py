@@ -1,7 +1,8 @@
 """Finding each row's keys in a public list of keys."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,53 +19,59 @@ class KeyIndex:
     """A null matches a null. Of a key that is listed twice, the last place counts."""
 
     def __init__(self, listed: Sequence[Row], kinds: Sequence[Type]) -> None:
-        self.size, self._keys, self._prefixes = len(listed), list[Key](), list[_Numbers]()
+        self.size, self._keys, self._prefixes = len(listed), list[_Key](), list[_Numbers]()
+        if len(kinds) == 1 and not isinstance(listed, Cross):
+            listed = Cross((tuple(row[0] for row in listed),))
         if isinstance(listed, Cross):
-            self._keys = list(map(Key, listed.values, kinds))
+            for at, (values, kind) in enumerate(zip(listed.values, kinds, strict=True)):
+                step = math.prod(map(len, listed.values[at + 1 :]))
+                offsets = {value: place * step for place, value in enumerate(values)}
+                self._keys.append(_Key(offsets, kind, self.size))
             return
-        # The keys so far are numbered afresh after each one, so that no number grows large.
-        prefixes = np.zeros(self.size, np.intp)
+        # The first keys stand for the last place that has them, so no number grows large.
+        places = np.zeros(self.size, np.intp)
         for at, kind in enumerate(kinds):
-            values = key_column(listed, at).tolist()
-            self._keys.append(key := Key(list(dict.fromkeys(values)), kind))
-            codes = np.fromiter(map(key.codes.__getitem__, values), np.intp, self.size)
-            longer = (prefixes * (key.size + 1) + codes).astype(float)
-            self._prefixes.append(_Numbers(longer, np.arange(self.size), self.size))
-            prefixes = self._prefixes[-1].find(longer)
+            column = key_column(listed, at).tolist()
+            last = {value: place for place, value in enumerate(column)}
+            pairs = self._paired(places, np.fromiter(map(last.get, column), np.intp, self.size))
+            self._keys.append(_Key(last, kind, self.size))
+            self._prefixes.append(_Numbers(pairs, np.arange(self.size), self.size))
+            places = self._prefixes[-1].find(Values(pairs))
 
     def places(self, keys: Sequence[Values], rows: int) -> Places:
         """`size` for a row whose keys are not listed."""
         if not keys:
             return np.full(rows, max(self.size - 1, 0))
-        codes = (key.find(values) for key, values in zip(self._keys, keys, strict=True))
-        if self._prefixes:
-            places = np.zeros(rows, np.intp)
-            for key, own, prefixes in zip(self._keys, codes, self._prefixes, strict=True):
-                places = prefixes.find((places * (key.size + 1) + own).astype(float))
-            return places
-        places, sizes = np.zeros(rows, np.intp), [key.size for key in self._keys]
-        for at, own in enumerate(codes):
-            steps = np.append(np.arange(sizes[at]) * math.prod(sizes[at + 1 :]), self.size)
-            places += steps.take(own)
-        return np.minimum(places, self.size, out=places)
+        found = (key.find(values) for key, values in zip(self._keys, keys, strict=True))
+        if not self._prefixes:
+            places: Places = reduce(np.add, found)
+            return places.clip(0, self.size) if keys[1:] else places
+        places = np.zeros(rows, np.intp)
+        for own, prefixes in zip(found, self._prefixes, strict=True):
+            places = prefixes.find(Values(self._paired(places, own)))
+        return places
+
+    def _paired(self, places: Places, others: Places) -> NDArray[np.float64]:
+        return (places * (self.size + 1) + others).astype(float)
 
 
-class Key:
-    """The listed values of one key, numbered from 0."""
+class _Key:
+    """A map from one key's values to codes."""
 
-    def __init__(self, values: Sequence[Value], kind: Type) -> None:
-        self.size, self.codes = len(values), {value: at for at, value in enumerate(values)}
+    def __init__(self, codes: Mapping[Value, int], kind: Type, unlisted: int) -> None:
+        self._codes, self._unlisted = codes, unlisted
         if kind != "text":
-            present = {value: at for value, at in self.codes.items() if value is not None}
-            numbers, codes = np.array(list(present), float), np.array(list(present.values()), int)
-            self._numbers = _Numbers(numbers, codes, self.size)
+            present = {value: code for value, code in codes.items() if value is not None}
+            numbers, own = np.array([*present], float), np.array([*present.values()], np.intp)
+            self._numbers = _Numbers(numbers, own, unlisted)
 
     def find(self, values: Values) -> Places:
-        """Each value's code, or `size` if it has none."""
         if values.texts:
-            return values.of_texts(self, lambda text: self.codes.get(text, self.size))
-        codes = self._numbers.find(values.data.astype(float, copy=False))
-        return Values(codes, values.valid).filled(self.codes.get(None, self.size))
+            return values.of_texts(self, lambda text: self._codes.get(text, self._unlisted))
+        codes = self._numbers.find(values)
+        if None in self._codes:
+            return Values(codes, values.valid).filled(self._codes[None])
+        return codes
 
 
 class _Numbers:
@@ -72,22 +79,24 @@ class _Numbers:
 
     def __init__(self, numbers: NDArray[np.float64], codes: Places, unlisted: int) -> None:
         distinct, first = np.unique(numbers[::-1], return_index=True)
-        self._numbers, self._codes = (
-            np.append(distinct, np.nan),
-            np.append(codes[::-1][first], unlisted),
-        )
-        self._unlisted, self._least = unlisted, None
-        is_whole = distinct.size and np.array_equal(distinct, np.rint(distinct))
-        if is_whole and distinct[-1] - distinct[0] < _MOST_SPAN and abs(distinct[0]) < 2**52:
-            self._least, offsets = distinct[0], (distinct - distinct[0]).astype(np.intp)
-            table = np.full(offsets[-1] + 1, unlisted)
-            table[offsets] = self._codes[:-1]
-            self._numbers, self._codes = self._least + np.arange(len(table)), table
+        self._numbers = np.append(-np.inf, distinct)
+        places, self._before = np.arange(1, len(first) + 1), None
+        whole = distinct.clip(-(2**52), 2**52).astype(np.intp)
+        if len(whole) and np.array_equal(whole, distinct) and np.ptp(whole) < _MOST_SPAN:
+            self._before = whole[0] - 1
+            places = whole - self._before
+        # The first and the last entries are for the numbers that are not listed.
+        self._codes = np.full(places.max(initial=0) + 2, unlisted)
+        self._codes[places] = codes[::-1][first]
 
-    def find(self, numbers: NDArray[np.float64]) -> Places:
-        if self._least is None:
-            at = np.searchsorted(self._numbers, numbers)
+    def find(self, values: Values) -> Places:
+        numbers = values.data.astype(float, copy=False)
+        if self._before is None:
+            places = np.searchsorted(self._numbers, numbers, side="right") - 1
+            is_listed = self._numbers.take(places) == numbers
         else:
-            at = (numbers - self._least).astype(np.intp)
-        is_listed = self._numbers.take(at, mode="clip") == numbers
-        return np.where(is_listed, self._codes.take(at, mode="clip"), self._unlisted)
+            places = numbers.astype(np.intp)
+            is_listed = places == numbers
+            places -= self._before
+        places *= Values(is_listed, values.valid).is_true
+        return self._codes.take(places, mode="clip")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tierce._arrays import Mask
-from tierce._backends.streaming.values import Batch, Values, both
+from tierce._backends.streaming.values import Batch, Values, both, chosen
 from tierce._relations.scalar import HALF_OCTAVE_SLACK, Call, Constant, Ref, Scalar
 
 Floats = NDArray[np.float64]
@@ -86,8 +86,8 @@ def _at_most(a: NDArray[Any], b: NDArray[Any]) -> Mask:
 
 def _half_octaves(values: Floats) -> Floats:
     fraction, exponent = np.frexp(values)
-    halves = 2 * exponent - 2 + (fraction > _EDGES[0]) + (fraction > _EDGES[1])
-    return np.where(np.isfinite(values), halves, values)
+    lower, upper = (np.asarray(fraction > edge).view(np.int8) for edge in _EDGES)
+    return chosen(np.isfinite(values), 2 * exponent + (lower + upper - 2), values)
 
 
 def _same(a: Values, b: Values) -> Values:
@@ -122,11 +122,12 @@ def _coalesce(a: Values, b: Values) -> Values:
 
 
 def _least(a: Values, b: Values) -> Values:
-    return Values(np.fmin(a.filled(np.nan), b.filled(np.nan)), _either(a, b))
+    first, second = a.filled(np.nan), b.filled(np.nan)
+    return Values(chosen(_at_most(first, second), first, second), _either(a, b))
 
 
 def _greatest(a: Values, b: Values) -> Values:
-    return Values(np.maximum(a.filled(-np.inf), b.filled(-np.inf)), _either(a, b))
+    return Values(np.clip(a.filled(-np.inf), b.filled(-np.inf), np.inf), _either(a, b))
 
 
 def _case(from_last: Iterator[Values]) -> Values:
@@ -137,7 +138,7 @@ def _case(from_last: Iterator[Values]) -> Values:
             own, other = (_TRUE if each.valid is None else each.valid for each in (value, found))
             valid = (is_met & own) | (~is_met & other)
         is_null = found.valid is _FALSE
-        found = Values(value.data if is_null else np.where(is_met, value.data, found.data), valid)
+        found = Values(value.data if is_null else chosen(is_met, value.data, found.data), valid)
     return found
 
 

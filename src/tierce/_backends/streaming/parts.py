@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from tierce._arrays import from_numpy, to_mask
 from tierce._backends.sessions import Stored
-from tierce._backends.streaming.values import Batch, Texts, Values, validity
+from tierce._backends.streaming.values import Batch, Texts, Units, Values, validity
 from tierce._relations.scalar import UNIT, Ref
 
 BATCH_ROWS = 1 << 16  # a few columns of these fit in a core's cache
@@ -55,11 +55,11 @@ def _row_group(
 
 def _single_rows(load: Callable[[], pa.Table], fields: Mapping[Ref, str]) -> Iterator[Batch]:
     rows = load()
-    columns, units = _columns(rows, fields), np.arange(min(BATCH_ROWS, rows.num_rows))
+    columns, edges = _columns(rows, fields), np.arange(min(BATCH_ROWS, rows.num_rows) + 1)
     for start in range(0, rows.num_rows, BATCH_ROWS):
         size = min(BATCH_ROWS, rows.num_rows - start)
         own = {ref: values.at(slice(start, start + size)) for ref, values in columns.items()}
-        yield Batch(units[:size], size, own)
+        yield Batch(Units(edges[: size + 1]), own)
 
 
 def _whole_units(
@@ -75,10 +75,12 @@ def _whole_units(
     texts = _whole(rows[ids]).take(from_numpy(starts[:-1])) if ids else None
     for first, last in pairwise(_cuts(starts, BATCH_ROWS).tolist()):
         own = slice(starts[first], starts[last])
-        units = np.repeat(np.arange(last - first), np.diff(starts[first : last + 1]))
-        batch = Batch(units, last - first, {ref: each.at(own) for ref, each in columns.items()})
+        units = Units(starts[first : last + 1] - starts[first])
+        batch = Batch(units, {ref: each.at(own) for ref, each in columns.items()})
         if texts is not None:
-            batch = batch.with_columns({UNIT: Values(units, None, Texts(texts[first:last]))})
+            batch = batch.with_columns(
+                {UNIT: Values(units.of_rows, None, Texts(texts[first:last]))}
+            )
         yield batch
 
 

@@ -137,7 +137,7 @@ def _filtered(condition: Scalar, batch: Batch, evaluator: Evaluator) -> Batch:
 def _selected(select: Select, batch: Batch, evaluator: Evaluator) -> Batch:
     outputs = dict(select.outputs) | ({UNIT: UNIT} if UNIT in batch.columns else {})
     columns = dict(zip(outputs, evaluator.values(batch, list(outputs.values())), strict=True))
-    return Batch(batch.units, batch.span, columns)
+    return Batch(batch.units, columns)
 
 
 class _Joined:

@@ -16,9 +16,9 @@ from tierce._arrays import Mask
 from tierce._backends.sessions import Stored
 from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.key_index import KeyIndex
-from tierce._backends.streaming.per_unit import Grouping, by_unit
+from tierce._backends.streaming.per_unit import Cells, Grouping, split
 from tierce._backends.streaming.stream import Stream
-from tierce._backends.streaming.values import Batch, Places, Values, both
+from tierce._backends.streaming.values import Batch, Places, Units, Values, both
 from tierce._backends.sums import NORM_GRID, SHRINK, components_of, operands_of
 from tierce._privacy.plans.grouped import Block, Sums
 from tierce._relations.scalar import TRUE
@@ -43,7 +43,7 @@ def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]
             found = evaluator.keys(batch, keys)
             places, cells = (
                 index.places(found, len(batch)),
-                cache(partial(by_unit(batch).by, found)),
+                cache(partial(split, batch.units, found)),
             )
             for block, own in zip(blocks, totals, strict=True):
                 _add(plan, block, batch, evaluator, places, cells, own)
@@ -66,13 +66,14 @@ class _Totals:
         self._high, self._low = np.zeros((2, groups + 1), np.int64)
         self._rows = 0
 
-    def add(self, places: Places, whole: Floats | None) -> None:
-        """Each of `whole` is at most a full weight in size. With none, the rows are counted."""
+    def add(self, places: Places, weights: Floats | float) -> None:
+        """Each is at most a full weight in size, and is rounded toward zero."""
+        whole = np.asarray(weights).astype(np.int64)
         for start in range(0, len(places), _SAFE_ROWS):
             own = slice(start, start + _SAFE_ROWS)
             if self._rows + len(places[own]) > _SAFE_ROWS:
                 self._carry()
-            np.add.at(self._low, places[own], 1 if whole is None else whole[own].astype(np.int64))
+            np.add.at(self._low, places[own], whole[own] if whole.ndim else int(whole))
             self._rows += len(places[own])
 
     def merge(self, other: "_Totals") -> None:
@@ -96,7 +97,7 @@ def _add(
     batch: Batch,
     evaluator: Evaluator,
     places: Places,
-    cells: Callable[[], Grouping],
+    cells: Callable[[], Cells],
     totals: list[_Totals],
 ) -> None:
     """`totals` are those that `components_of` takes. `cells` groups rows by unit and key."""
@@ -106,27 +107,29 @@ def _add(
         _clamped((value.data - each.low) / (each.high - each.low), 0)
         for each, value in zip(block.positions, raw, strict=False)
     ]
-    grid, amount, weight = plan.grid(block), None, None
+    amount, weight = None, float(plan.grid(block))
     if block.amount:
         amount = _clamped(raw[-1].data / block.amount.scale, 0 if positions else -1)
-        weight = grid * amount
+    weights: Floats | float = weight if amount is None else weight * amount
     if plan.is_scaled(block):
         spread = cells if block.spread and plan.groups.keys else None
-        factors = _factors(block, batch, amount, None if block.rest else counts, spread)
-        weight = (grid if weight is None else weight) * factors.take(batch.units)
-    weight = None if weight is None else np.trunc(weight)
-    counted = Values(places, counts).filled(len(plan.groups.values))
-    totals[0].add(counted, weight)
+        factors = _factors(block, batch.units, amount, None if block.rest else counts, spread)
+        if factors is not None:
+            weights = weights * factors.take(batch.units.of_rows)
+    weights, counted = np.trunc(weights), Values(places, counts).filled(len(plan.groups.values))
+    is_weighted = block.amount or plan.is_scaled(block)
+    totals[0].add(counted, weights if is_weighted else 1)
     shares = itertools.islice(_bernstein_basis(positions, block.degree), 1, None)
     for total, share in zip(totals[1:], shares, strict=False):
-        total.add(counted, np.floor((grid if weight is None else weight) * share))
+        total.add(counted, weights * share)  # it is not negative, so it is rounded down
     if block.rest:
-        totals[-1].add(places, weight)
+        totals[-1].add(places, weights if is_weighted else 1)
 
 
 def _clamped(values: Floats, least: int) -> Floats:
     """NaN is above every number, and so becomes 1."""
-    return np.maximum(np.fmin(values, 1.0, out=values), least, out=values)
+    values[np.isnan(values)] = 1
+    return values.clip(float(least), 1.0, out=values)
 
 
 def _bernstein_basis(positions: list[Floats], degree: int) -> Iterator[Floats]:
@@ -142,29 +145,33 @@ def _bernstein_basis(positions: list[Floats], degree: int) -> Iterator[Floats]:
 
 def _factors(
     block: Block,
-    batch: Batch,
+    units: Units,
     amount: Floats | None,
     counts: Mask | None,
-    cells: Callable[[], Grouping] | None,
-) -> Floats:
-    """For each unit, what scales it down to the contribution bound. With `cells`, the bound is on
-    the Euclidean norm over those, which is at most their sum."""
-    if amount is None:
-        bound, sizes = block.cap, np.ones(len(batch), np.int64)
-    else:
-        bound, sizes = block.cap * NORM_GRID, np.ceil(np.abs(amount) * NORM_GRID).astype(np.int64)
-    sizes = sizes if counts is None else sizes * counts
-    norms, factors = by_unit(batch).totals(sizes), np.ones(batch.span)
-    is_over = norms > bound
+    cells: Callable[[], Cells] | None,
+) -> Floats | None:
+    """For each unit, what scales it down to the contribution bound; or None if none is over it.
+    With `cells`, the bound is on the Euclidean norm over those, which is at most their sum."""
+    bound, sizes = block.cap, None
+    if amount is not None:
+        bound, sizes = bound * NORM_GRID, np.ceil(np.abs(amount) * NORM_GRID).astype(np.int64)
+        sizes *= True if counts is None else counts
+
+    def total_by(groups: Grouping) -> NDArray[np.int64]:
+        return groups.counts(counts) if sizes is None else groups.totals(sizes)
+
+    norms, factors = total_by(units), np.ones(units.span)
+    if not (is_over := norms > bound).any():
+        return None
     if cells is None:
         factors[is_over] = bound / norms[is_over] * SHRINK
-    elif is_over.any():
-        rows = cells().first_rows()
-        units = batch.units[rows]
-        own = cells().totals(sizes)[is_over[units]].astype(object)  # squares can pass 64 bits
-        units = units[is_over[units]]
-        firsts = np.flatnonzero(np.diff(units, prepend=-1))
-        squares = np.add.reduceat(own * own, firsts)
-        is_long = squares > bound**2
-        factors[units[firsts[is_long]]] = bound / np.sqrt(squares[is_long].astype(float)) * SHRINK
+        return factors
+    owners = units.of_rows[cells().one_row_each()]
+    own = total_by(cells())[is_over[owners]].astype(object)  # their squares can pass 64 bits
+    squares = np.add.reduceat(
+        own * own, np.flatnonzero(np.diff(owners[is_over[owners]], prepend=-1))
+    )
+    is_long = squares > bound**2
+    lengths = np.sqrt(squares[is_long].astype(float))
+    factors[np.flatnonzero(is_over)[is_long]] = bound / lengths * SHRINK
     return factors

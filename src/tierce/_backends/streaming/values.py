@@ -76,7 +76,10 @@ class Values:
         return Values(self.data, both(self.valid, mask), self.texts)
 
     def filled(self, with_value: Any) -> NDArray[Any]:
-        return self.data if self.valid is None else np.where(self.valid, self.data, with_value)
+        if self.valid is None:
+            return self.data
+        found = chosen(self.valid, self.data, with_value)
+        return found if found.ndim or not self.data.ndim else np.full(self.data.shape, found)
 
     def of_texts(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
         assert self.texts
@@ -88,26 +91,46 @@ class Values:
         return self.data if self.valid is None else self.data & self.valid
 
 
+class Units:
+    """Which of a batch's rows are each unit's. A unit may have none left."""
+
+    def __init__(self, edges: Places) -> None:
+        self.edges = edges  # each unit's first row, and then the number of rows
+        self.span = len(edges) - 1
+
+    @cached_property
+    def of_rows(self) -> Places:
+        """Each row's unit, from 0 to below `span`."""
+        return np.bincount(self.edges[1:], minlength=1)[:-1].cumsum()
+
+    def counts(self, mask: Mask | None = None) -> NDArray[np.int64]:
+        return np.diff(self.edges) if mask is None else self.totals(mask.astype(np.int64))
+
+    def totals(self, integers: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Exact if each is within 64 bits, even where the running sum wraps around."""
+        np.cumsum(integers, out=(running := np.empty(len(integers) + 1, np.int64))[1:])
+        running[0] = 0
+        return np.diff(running.take(self.edges))
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Whole units' rows, each unit's together. `units` numbers them from 0 to below `span`."""
+    """Whole units' rows, each unit's together."""
 
-    units: Places
-    span: int
+    units: Units
     columns: Mapping[Ref, Values]
 
     def __len__(self) -> int:
-        return len(self.units)
-
-    def at(self, rows: Places) -> "Batch":
-        columns = {ref: values.at(rows) for ref, values in self.columns.items()}
-        return Batch(self.units[rows], self.span, columns)
+        return int(self.units.edges[-1])
 
     def where(self, mask: Mask) -> "Batch":
-        return self if mask.all() else self.at(np.flatnonzero(mask))
+        if mask.all():
+            return self
+        rows, edges = np.flatnonzero(mask), np.append(0, self.units.counts(mask).cumsum())
+        return Batch(Units(edges), {ref: each.at(rows) for ref, each in self.columns.items()})
 
     def with_columns(self, columns: Mapping[Ref, Values]) -> "Batch":
-        return Batch(self.units, self.span, {**self.columns, **columns})
+        return Batch(self.units, {**self.columns, **columns})
 
 
 def both(*masks: Mask | None) -> Mask | None:
@@ -116,6 +139,18 @@ def both(*masks: Mask | None) -> Mask | None:
     for mask in masks:
         if mask is not None:
             found = mask if found is None else found & mask
+    return found
+
+
+def chosen(mask: Mask, if_true: Any, if_false: Any) -> NDArray[Any]:
+    """As `np.where`, but with no branch for the processor to guess. It may give a constant."""
+    if_true, if_false = np.asarray(if_true), np.asarray(if_false)
+    kind, count = np.result_type(if_true, if_false), np.count_nonzero(mask)
+    if count in (0, np.size(mask)):
+        return (if_true if count else if_false).astype(kind, copy=False)
+    bits = np.dtype(f"i{kind.itemsize}")
+    a, b = (each.astype(kind, copy=False).view(bits) for each in (if_true, if_false))
+    found: NDArray[Any] = ((a ^ b) * mask ^ b).view(kind)
     return found
 
 
