@@ -36,7 +36,7 @@ class Parts:
             )
             for numbers, levels in factors
         ]
-        self._keys = [(each, Key(list(own), each.type)) for each, own in self._levels.items()]
+        self._keys = [(each, Key(own, each.type, len(own))) for each, own in self._levels.items()]
 
     def __len__(self) -> int:
         return len(self._numbers) + len(self._levels)

@@ -82,7 +82,7 @@ class DesignRows:
         parts = np.empty((len(columns), len(rows)))
         for column, part in zip(columns, parts, strict=True):
             loops.gather(np.ascontiguousarray(column.data, float), rows.view(np.uint64), part)
-        units = batch.units[:0] if self._are_rows else batch.units.take(rows)
+        units = rows[:0] if self._are_rows else batch.units.of_rows.take(rows)
         return parts, np.diff(units, prepend=-1) != 0
 
     def _together(self, pieces: Sequence[tuple[Floats, Mask]]) -> Packed:

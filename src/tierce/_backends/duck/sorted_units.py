@@ -9,7 +9,7 @@ from tierce._backends.duck.session import DuckSession
 from tierce._backends.relations import U, relation_sql
 from tierce._backends.sessions import Stored
 from tierce._backends.streaming import parts
-from tierce._backends.streaming.values import Batch, Places, Values
+from tierce._backends.streaming.values import Batch, Places, Units, Values
 from tierce._relations.dialects.base import listed, name_of
 from tierce._relations.relation import Relation, rows_per_unit
 from tierce._relations.scalar import Ref, Scalar, refs_in
@@ -27,19 +27,20 @@ def batches_from_sql(
         sql = f"SELECT {columns} FROM ({source}) {'' if are_rows else f'ORDER BY {U}'}"
         for read in filter(len, statement.database.sql(sql).to_arrow_reader(parts.BATCH_ROWS)):
             if are_rows:
-                yield _batch(np.arange(len(read)), refs, read.columns[1:])
+                yield _batch(np.arange(len(read) + 1), refs, read.columns[1:])
                 continue
             # The last unit may go on in the next rows, so it is held back.
             pairs = zip(held, read.columns, strict=False)
             ids, *arrays = map(pa.concat_arrays, pairs) if held else read.columns
             units = Values.from_arrow(ids.dictionary_encode()).data
-            if last := int(np.searchsorted(units, units[-1])):
-                yield _batch(units[:last].astype(np.intp), refs, arrays)
+            starts = np.flatnonzero(np.diff(units, prepend=-1))
+            if last := int(starts[-1]):
+                yield _batch(starts, refs, arrays)
             held = [each[last:] for each in (ids, *arrays)]
         if held:
-            yield _batch(np.zeros(len(held[0]), np.intp), refs, held[1:])
+            yield _batch(np.array([0, len(held[0])]), refs, held[1:])
 
 
-def _batch(units: Places, refs: Sequence[Ref], arrays: Sequence[pa.Array]) -> Batch:
-    columns = (Values.from_arrow(each[: len(units)]) for each in arrays)
-    return Batch(units, int(units[-1]) + 1, dict(zip(refs, columns, strict=True)))
+def _batch(edges: Places, refs: Sequence[Ref], arrays: Sequence[pa.Array]) -> Batch:
+    columns = (Values.from_arrow(each[: edges[-1]]) for each in arrays)
+    return Batch(Units(edges), dict(zip(refs, columns, strict=True)))

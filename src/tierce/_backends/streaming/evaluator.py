@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tierce._arrays import from_numpy
-from tierce._backends.streaming import operators
+from tierce._backends.streaming.operators import Function, function_of, is_supported
 from tierce._backends.streaming.values import Batch, Values
 from tierce._relations.dialects.base import listed, name_of
 from tierce._relations.dialects.duck import DuckDialect
@@ -22,16 +22,17 @@ if TYPE_CHECKING:
 class Evaluator(ExitStack):
     """For one thread. It starts DuckDB only if an expression needs it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        # By identity, since hashing an expression walks all of it.
+        self._functions: dict[int, tuple[Scalar, Function | None]] = {}
+
     def values(self, batch: Batch, scalars: Sequence[Scalar]) -> list[Values]:
         """Each has a value for every row."""
-        is_own = list(map(operators.is_supported, scalars))
-        others = iter(
-            self._in_sql(batch, [s for s, own in zip(scalars, is_own, strict=True) if not own])
-        )
-        return [
-            _on_every_row(operators.value_of(scalar, batch), len(batch)) if own else next(others)
-            for scalar, own in zip(scalars, is_own, strict=True)
-        ]
+        functions = list(map(self._function, scalars))
+        in_sql = [each for each, own in zip(scalars, functions, strict=True) if not own]
+        others = iter(self._in_sql(batch, in_sql) if in_sql else ())
+        return [_on_every_row(own(batch), len(batch)) if own else next(others) for own in functions]
 
     def keys(self, batch: Batch, scalars: Sequence[Scalar]) -> list[Values]:
         """As `Dialect.key`: a number that is not finite is null, and zero has one spelling."""
@@ -47,9 +48,15 @@ class Evaluator(ExitStack):
         self._database.register("batch", pa.table(columns))
         return self._database.sql(select).to_arrow_table()
 
+    def _function(self, scalar: Scalar) -> Function | None:
+        if id(scalar) not in self._functions:
+            self._functions[id(scalar)] = (
+                scalar,
+                function_of(scalar) if is_supported(scalar) else None,
+            )
+        return self._functions[id(scalar)][1]
+
     def _in_sql(self, batch: Batch, scalars: Sequence[Scalar]) -> list[Values]:
-        if not scalars:
-            return []
         dialect, read = DuckDialect(), {ref for each in scalars for ref in refs_in(each)}
         outputs = (
             f"CAST({dialect.sql(each)} AS {dialect.types[each.type]}) AS e{at}"

@@ -19,14 +19,14 @@ class KeyIndex:
     """A null matches a null. Of a key that is listed twice, the last place counts."""
 
     def __init__(self, listed: Sequence[Row], kinds: Sequence[Type]) -> None:
-        self.size, self._keys, self._prefixes = len(listed), list[_Key](), list[_Numbers]()
+        self.size, self._keys, self._prefixes = len(listed), list[Key](), list[_Numbers]()
         if len(kinds) == 1 and not isinstance(listed, Cross):
             listed = Cross((tuple(row[0] for row in listed),))
         if isinstance(listed, Cross):
             for at, (values, kind) in enumerate(zip(listed.values, kinds, strict=True)):
                 step = math.prod(map(len, listed.values[at + 1 :]))
                 offsets = {value: place * step for place, value in enumerate(values)}
-                self._keys.append(_Key(offsets, kind, self.size))
+                self._keys.append(Key(offsets, kind, self.size))
             return
         # The first keys stand for the last place that has them, so no number grows large.
         places = np.zeros(self.size, np.intp)
@@ -34,7 +34,7 @@ class KeyIndex:
             column = key_column(listed, at).tolist()
             last = {value: place for place, value in enumerate(column)}
             pairs = self._paired(places, np.fromiter(map(last.get, column), np.intp, self.size))
-            self._keys.append(_Key(last, kind, self.size))
+            self._keys.append(Key(last, kind, self.size))
             self._prefixes.append(_Numbers(pairs, np.arange(self.size), self.size))
             places = self._prefixes[-1].find(Values(pairs))
 
@@ -55,7 +55,7 @@ class KeyIndex:
         return (places * (self.size + 1) + others).astype(float)
 
 
-class _Key:
+class Key:
     """A map from one key's values to codes."""
 
     def __init__(self, codes: Mapping[Value, int], kind: Type, unlisted: int) -> None:

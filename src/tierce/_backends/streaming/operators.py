@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from tierce._arrays import Mask
 from tierce._backends.streaming.values import Batch, Values, both, chosen
-from tierce._relations.scalar import HALF_OCTAVE_SLACK, Call, Constant, Ref, Scalar
+from tierce._relations.scalar import HALF_OCTAVE_SLACK, Call, Constant, Ref, Scalar, Value
 
 Floats = NDArray[np.float64]
+Function = Callable[[Batch], Values]
 _TRUE, _FALSE = np.array(True), np.array(False)
 _EXTREMES = ("least", "greatest")
 _EDGES = [2 ** ((half + HALF_OCTAVE_SLACK) / 2 - 1) for half in (0, 1)]
@@ -34,23 +35,26 @@ def is_supported(scalar: Scalar) -> bool:
     return is_known and all(map(is_supported, scalar.operands))
 
 
-def value_of(scalar: Scalar, batch: Batch) -> Values:
+def function_of(scalar: Scalar) -> Function:
     """A call's operands are worked out one at a time, so only a few arrays are held at once."""
     if isinstance(scalar, Ref):
-        return batch.columns[scalar]
+        return lambda batch: batch.columns[scalar]
     if isinstance(scalar, Constant):
         data = np.array(scalar.value or 0, float if scalar.type == "number" else bool)
-        return Values(data, _FALSE if scalar.value is None else None)
-    if scalar.operands[0].type == "text" and scalar.operator != "is null":
-        return _among_texts(scalar, batch)
-    if scalar.operator == "case":
-        return _case(value_of(each, batch) for each in reversed(scalar.operands))
-    operands = (value_of(each, batch) for each in scalar.operands)
-    if scalar.operator == "in":
-        return reduce(_or, map(partial(_STRICT["="], next(operands)), operands))
-    if scalar.operator in _FOLDED:
-        return reduce(_FOLDED[scalar.operator], operands)
-    return _STRICT[scalar.operator](*operands)
+        constant = Values(data, _FALSE if scalar.value is None else None)
+        return lambda _: constant
+    operator, (first, *others) = scalar.operator, scalar.operands
+    if first.type == "text" and operator != "is null":
+        listed = frozenset(each.value for each in others if isinstance(each, Constant))
+        return partial(_among_texts, function_of(first), listed)
+    operands = list(map(function_of, scalar.operands))
+    if operator == "case":
+        return lambda batch: _case(each(batch) for each in reversed(operands))
+    if operator == "in":
+        return lambda batch: _among(each(batch) for each in operands)
+    if operator in _FOLDED:
+        return lambda batch: reduce(_FOLDED[operator], (each(batch) for each in operands))
+    return lambda batch: _STRICT[operator](*[each(batch) for each in operands])
 
 
 def _strict(
@@ -59,10 +63,10 @@ def _strict(
     """Null if an operand is, or where the function is not defined."""
 
     def apply(*operands: Values) -> Values:
-        data = [each.data for each in operands]
-        defined = is_defined(*data) if is_defined else None
-        own = None if defined is None or defined.all() else defined
-        return Values(function(*data), both(own, *(each.valid for each in operands)))
+        data, valid = [each.data for each in operands], both(*[each.valid for each in operands])
+        if is_defined and not (defined := is_defined(*data)).all():
+            valid = both(valid, defined)
+        return Values(function(*data), valid)
 
     return apply
 
@@ -142,10 +146,12 @@ def _case(from_last: Iterator[Values]) -> Values:
     return found
 
 
-def _among_texts(test: Call, batch: Batch) -> Values:
-    column, *constants = test.operands
-    listed = frozenset(each.value for each in constants if isinstance(each, Constant))
-    values = value_of(column, batch)
+def _among(operands: Iterator[Values]) -> Values:
+    return reduce(_or, map(partial(_STRICT["="], next(operands)), operands))
+
+
+def _among_texts(column: Function, listed: frozenset[Value], batch: Batch) -> Values:
+    values = column(batch)
     is_listed = values.of_texts(listed, listed.__contains__)
     return Values(is_listed, both(values.valid, is_listed if None in listed else None))
 

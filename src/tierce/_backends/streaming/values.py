@@ -34,7 +34,7 @@ class Texts:
         return list(self.array.to_pylist())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Values:
     """Floats, truths, or places among `texts`. A null's place in `data` may hold anything.
 
@@ -148,8 +148,7 @@ def chosen(mask: Mask, if_true: Any, if_false: Any) -> NDArray[Any]:
     kind, count = np.result_type(if_true, if_false), np.count_nonzero(mask)
     if count in (0, np.size(mask)):
         return (if_true if count else if_false).astype(kind, copy=False)
-    bits = np.dtype(f"i{kind.itemsize}")
-    a, b = (each.astype(kind, copy=False).view(bits) for each in (if_true, if_false))
+    a, b = (x.astype(kind, copy=False).view(f"i{kind.itemsize}") for x in (if_true, if_false))
     found: NDArray[Any] = ((a ^ b) * mask ^ b).view(kind)
     return found
 
