@@ -12,54 +12,9 @@ from tierce._relations.dialects.base import clamped, written
 from tierce._relations.dialects.remote import flushed
 from tierce._relations.scalar import _SIGNATURES, Constant, call
 
+from helpers.awkward_values import ARROW, TEXTS, VALUES
 from helpers.backend_sites import REMOTE, statement_at
 
-NUMBERS = [
-    *(None, 0.0, -0.0, 1.0, -1.0, 2.0, -3.0, 0.1, 0.5, -2.5, 0.49999999999999994, 7.25, 59.0),
-    *(
-        1000.0,
-        2.0**29,
-        18_321.0,
-        -99_999.0,
-        -719_162.0,
-        2_932_896.0,
-        3e9,
-        2.0**53 + 2,
-        -(2.0**63),
-        1e19,
-    ),
-    *(
-        709.0,
-        710.0,
-        -746.0,
-        1e-200,
-        5e-324,
-        1e200,
-        1.5e308,
-        -1.5e308,
-        math.inf,
-        -math.inf,
-        math.nan,
-    ),
-]
-TEXTS = [
-    "a" * 1000,
-    *(None, "", " a ", "a", "B", "abcde", "a%", "é", "ÉßΣİ", "\U0001f600\uff5e", "\uff5e", "a\nb"),
-    *(
-        "it's \\ ${env:HOME} {0} %s",
-        "12",
-        " -1.5e3 ",
-        "1e999",
-        "inf",
-        "1_0",
-        "0x10",
-        "1d",
-        "٣",
-        "7\n",
-    ),
-]
-VALUES = {"number": NUMBERS, "text": TEXTS, "boolean": [None, True, False]}
-ARROW = {"number": pa.float64(), "text": pa.string(), "boolean": pa.bool_()}
 LIBRARY_FUNCTIONS = ("ln", "log10", "log2", "exp", "erfc", "power")  # last digits may differ
 SHARED = ("=", "<", "<=", "same", "least", "greatest", "coalesce", "in")
 PATTERNS = ["a", "a%", "%", "_", "%b_d%", "%a%a%", "a_b", "%\\%", "%'%", "é", "", "%a" * 499]
