@@ -270,7 +270,7 @@ def test_other_plans_are_given_the_same_rows(backends):
         keys, units = backend.units_per_key(OpenKeys(relation, (C,)))
         tallied = backend.tally(Tally(relation, B, 3, A))
         distinct = backend.distinct_values(DistinctValues(relation, Groups((), [()]), UNIT))
-        return list(keys), *(each.tolist() for each in (units, *tallied, distinct))
+        return list(keys), *(each.tolist() for each in (units, *vars(tallied).values(), distinct))
 
     assert found(backends[1]) == found(backends[0])
 

@@ -36,7 +36,7 @@ def histogram_backend(table: Stored, file: "ParquetFile") -> HistogramBackend:
         return RemoteHistogramBackend(table.rows.session, table)
     from tierce._backends.duck.histograms import DuckHistogramBackend
 
-    return DuckHistogramBackend(file, table.schema)
+    return DuckHistogramBackend(file, table.schema, table.is_grouped)
 
 
 def session_of(tables: Mapping[str, Stored]) -> Session | None:

@@ -37,7 +37,7 @@ class Tally:
 
         step = _WORK_A_TASK // (cells.shape[1] + 1) + 1
         firsts = range(0, len(self._axes), step)
-        list((in_threads if firsts[1:] else map)(add_from, firsts))  # each has its own histograms
+        list(in_threads(add_from, firsts))  # each has its own histograms
         return self.counts
 
     def parts(self, values: NDArray[Any]) -> list[NDArray[Any]]:

@@ -5,23 +5,22 @@ Rows are counted a block at a time. How they fall into blocks changes no count.
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierce._arrays import to_numpy
 from tierce._backends.duck.columns import DeclaredColumn, UndeclaredColumn
-from tierce._backends.duck.session import connection, value_of
+from tierce._backends.duck.session import value_of
+from tierce._backends.duck.source_rows import SourceRows
 from tierce._backends.duck.spill_cache import Cached, SpillCache
-from tierce._backends.limits import limited, with_turns
+from tierce._backends.limits import with_turns
 from tierce._backends.open_columns import AllRows, OpenColumns
 from tierce._backends.sessions import quiet_failure
 from tierce._privacy.plans.histogram import Axis, Histogram
@@ -57,10 +56,13 @@ class _Rows:
 class DuckHistogramBackend(OpenColumns):
     """The source has the schema's columns under their own names, each of its declared type."""
 
-    def __init__(self, source: "pa.Table | ParquetFile", schema: Schema) -> None:
+    def __init__(
+        self, source: "pa.Table | ParquetFile", schema: Schema, is_grouped: bool = False
+    ) -> None:
         super().__init__(schema)
-        self._source, self._cache = source, SpillCache()
         self._block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // len(schema.names_read))
+        self._source = SourceRows(source, schema, is_grouped, self._block_rows)
+        self._cache = SpillCache()
         self._cells: WeakKeyDictionary[Axis, list[Cached]] = WeakKeyDictionary()
         self._typed: dict[str, pa.Array] = {}
         self._all_rows: dict[tuple[str, ...], AllRows] = {}
@@ -172,12 +174,12 @@ class DuckHistogramBackend(OpenColumns):
 
     @cached_property
     def _rows(self) -> _Rows:
-        return self._held(self._bounded_batches())
+        return self._held(self._source.bounded(self.schema.rows_per_unit or 0))
 
     def _read_all(self, with_values: tuple[str, ...]) -> AllRows:
         columns = self._first_schema.columns
         places, beside = [list(columns).index(name) for name in with_values], []
-        with self._rows_with_unit() as source:
+        with self._source.in_duckdb() as source:
             *names, unit = source.columns
             values = dict(zip(names, map(value_of, names, columns.values()), strict=True))
             turns = with_turns(DuckDialect(), "source", [unit], values)
@@ -219,43 +221,6 @@ class DuckHistogramBackend(OpenColumns):
                 for name, each in rows.undeclared.items():
                     each.add(values[name])
         return rows
-
-    def _bounded_batches(self) -> Iterator[pa.RecordBatch]:
-        columns = self._first_schema.columns
-        if self.schema.unit is None:
-            yield from self._batches()
-            return
-        with self._rows_with_unit() as source:
-            *names, unit = source.columns
-            values = dict(zip(names, map(value_of, names, columns.values()), strict=True))
-            most = self.schema.rows_per_unit or 0
-            kept = limited(DuckDialect(), "FROM source", [unit], values, most)
-            bounded = source.query("source", f"SELECT {listed(names)} FROM ({kept})")
-            assert bounded is not None
-            yield from bounded.to_arrow_reader(self._block_rows)
-
-    @contextmanager
-    def _rows_with_unit(self) -> Iterator[duckdb.DuckDBPyRelation]:
-        names = self._first_schema.names_read
-        # Columns go by position, so that no name of the user's is ever SQL.
-        aliases = {name: f"c{position}" for position, name in enumerate(names)}
-        with connection() as database:
-            source = self._source
-            fields = source.schema if isinstance(source, pa.Table) else source.schema_arrow
-            reader = pa.RecordBatchReader.from_batches(
-                pa.schema([(alias, fields.field(name).type) for name, alias in aliases.items()]),
-                (batch.rename_columns(list(aliases.values())) for batch in self._batches()),
-            )
-            yield database.from_arrow(reader).filter(f"{aliases[names[-1]]} IS NOT NULL")
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        names, source = self._first_schema.names_read, self._source
-        if isinstance(source, pa.Table):
-            yield from source.select(names).to_batches(self._block_rows)
-            return
-        for group in range(source.num_row_groups):
-            for batch in source.iter_batches(self._block_rows, [group]):
-                yield batch.select(names)
 
 
 def _add_sums(

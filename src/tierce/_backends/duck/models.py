@@ -17,11 +17,11 @@ from tierce._backends.duck.programs import Program
 from tierce._backends.duck.queries import DuckQueryBackend, as_grouped
 from tierce._backends.duck.vector_loops import Integers
 from tierce._backends.sessions import Stored, quiet_failure
-from tierce._backends.streaming.stream import in_threads
 from tierce._backends.vectors import Values
 from tierce._privacy.backend import Norm
 from tierce._privacy.plans.unit_cells import CellMeans, CellNorm, GroupVectors, UnitCells
 from tierce._privacy.plans.vectors import Cells, Clusters, Design, Equations, Floats, Magnitudes
+from tierce._threads import in_threads
 
 Sums = list[NDArray[Any]]
 T = TypeVar("T")

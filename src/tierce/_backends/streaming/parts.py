@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from tierce._arrays import from_numpy, to_mask
 from tierce._backends.sessions import Stored
-from tierce._backends.streaming.values import Batch, Texts, Units, Values, validity
+from tierce._backends.streaming.values import Batch, Places, Texts, Units, Values, validity
 from tierce._relations.scalar import UNIT, Ref
 
 BATCH_ROWS = 1 << 16  # a few columns of these fit in a core's cache
@@ -23,7 +23,7 @@ def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool) -> list[Re
     unit, names = table.schema.unit, list(dict.fromkeys(fields.values()))
     if isinstance(table.rows, pa.Table):
         stored = table.rows.column_names
-        loaders = [part.select for part in _chunks(table.rows)]
+        loaders = [part.select for part in chunks_of(table.rows)]
     else:
         assert isinstance(table.rows, str)
         metadata = pq.read_metadata(pa.OSFile(table.rows))
@@ -37,7 +37,17 @@ def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool) -> list[Re
     return [partial(_whole_units, partial(load, read), fields, marker, ids) for load in loaders]
 
 
-def _chunks(rows: pa.Table) -> Iterator[pa.Table]:
+def with_starts(part: pa.Table, marker: str) -> tuple[pa.Table, Places]:
+    """A part's rows that name a unit; and each unit's first row, and then the number of rows."""
+    if part[marker].null_count:
+        part = part.filter(validity(_whole(part[marker])))
+    is_first = to_mask(_whole(part[marker]))
+    if not is_first[:1].all():
+        raise OSError("A unit's rows are in two parts.")
+    return part, np.append(np.flatnonzero(is_first), len(is_first))
+
+
+def chunks_of(rows: pa.Table) -> Iterator[pa.Table]:
     """Small ones are joined, since each part has sums of its own."""
     starts = np.cumsum([0, *(len(chunk) for chunk in rows.to_batches())])
     return (rows[start:end] for start, end in pairwise(starts[_cuts(starts, _PART_ROWS)].tolist()))
@@ -65,13 +75,8 @@ def _single_rows(load: Callable[[], pa.Table], fields: Mapping[Ref, str]) -> Ite
 def _whole_units(
     load: Callable[[], pa.Table], fields: Mapping[Ref, str], marker: str, ids: str | None
 ) -> Iterator[Batch]:
-    rows = load()
-    if rows[marker].null_count:
-        rows = rows.filter(validity(_whole(rows[marker])))
-    is_first = to_mask(_whole(rows[marker]))
-    if not is_first[:1].all():
-        raise OSError("A unit's rows are in two parts.")
-    columns, starts = _columns(rows, fields), np.append(np.flatnonzero(is_first), len(is_first))
+    rows, starts = with_starts(load(), marker)
+    columns = _columns(rows, fields)
     texts = _whole(rows[ids]).take(from_numpy(starts[:-1])) if ids else None
     for first, last in pairwise(_cuts(starts, BATCH_ROWS).tolist()):
         own = slice(starts[first], starts[last])
@@ -84,7 +89,7 @@ def _whole_units(
         yield batch
 
 
-def _cuts(starts: np.ndarray, rows: int) -> np.ndarray:
+def _cuts(starts: Places, rows: int) -> Places:
     """The places in `starts`, which ends with the number of rows, that are about `rows` apart."""
     cuts = np.searchsorted(starts, np.arange(0, starts[-1], rows))
     return np.array(sorted({*cuts.tolist(), len(starts) - 1}))

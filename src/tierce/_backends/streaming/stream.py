@@ -1,11 +1,7 @@
 """A relation's rows, in batches of whole units."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -30,8 +26,8 @@ from tierce._relations.relation import (
     rows_per_unit,
 )
 from tierce._relations.scalar import TRUE, UNIT, Scalar, refs_in
+from tierce._threads import in_threads
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 Step = Callable[[Batch, Evaluator], Batch]
 _MOST_THREADS = 4  # Python's share of the work leaves more of them waiting
@@ -77,8 +73,8 @@ class Stream:
 
         _keep_freed_memory()
         with quiet_failure():
-            fields = dict(self._table.fields)
-            yield from in_threads(of_part, readers(self._stored, fields, self._with_ids))
+            parts = readers(self._stored, dict(self._table.fields), self._with_ids)
+            yield from in_threads(of_part, parts, _MOST_THREADS)
 
     def _batches(self, read: Reader, evaluator: Evaluator) -> Iterator[Batch]:
         for batch in read():
@@ -86,23 +82,6 @@ class Stream:
                 batch = step(batch, evaluator) if len(batch) else batch
             if len(batch):
                 yield batch
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """In order. Only a few items and results are in hand at once."""
-    workers, items = min(os.cpu_count() or 1, _MOST_THREADS), iter(items)
-    first = list(islice(items, 2))
-    is_shared, items = min(workers, len(first)) > 1, chain(first, items)
-    if not is_shared:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
 
 
 def _keep_freed_memory() -> None:

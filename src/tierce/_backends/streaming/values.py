@@ -147,7 +147,7 @@ def chosen(mask: Mask, if_true: Any, if_false: Any) -> NDArray[Any]:
     if_true, if_false = np.asarray(if_true), np.asarray(if_false)
     kind, count = np.result_type(if_true, if_false), np.count_nonzero(mask)
     if count in (0, np.size(mask)):
-        return (if_true if count else if_false).astype(kind, copy=False)
+        return np.asarray(if_true if count else if_false, kind)
     a, b = (x.astype(kind, copy=False).view(f"i{kind.itemsize}") for x in (if_true, if_false))
     found: NDArray[Any] = ((a ^ b) * mask ^ b).view(kind)
     return found
