@@ -19,7 +19,6 @@ from tierce._backends.streaming import parts
 from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.key_index import KeyIndex
 from tierce._backends.streaming.layout import grouped
-from tierce._backends.streaming.operators import is_supported
 from tierce._backends.streaming.stream import can_stream
 from tierce._backends.streaming.values import Batch, Units, Values
 from tierce._privacy.plans.grouped import (
@@ -55,6 +54,7 @@ COLUMNS = {
 SCHEMA = load_schema({"unit": {"column": "id"}, "columns": COLUMNS})
 ROWS = Table("t", tuple(zip((X, Y, WARD, FLAG, DAY, TIME), COLUMNS, strict=True)), True)
 A, B, C = Ref(11, "number"), Ref(12, "number"), Ref(13, "text")
+EVER = Ref(14, "boolean")
 WARDS = Public("wards", (C, A), (("a", 1.0), ("b", 2.5), (None, 7.0), ("unseen", None)))
 # So inexact a sum, once it is on the grid of weights, shows any change in its last digits.
 MIXED = call("-", call("*", A, 1e6), call("floor", call("*", A, 1e6)))
@@ -119,10 +119,9 @@ def assert_as_in_sql(types, make):
         for ref, column in zip(refs, zip(*rows, strict=True), strict=True)
     }
     batch = Batch(Units(np.arange(len(rows) + 1)), columns)
-    expressions = list(filter(is_supported, make(*refs)))
-    assert expressions
+    expressions = make(*refs)
     with np.errstate(all="ignore"), Evaluator() as evaluator:
-        found = evaluator.values(batch, expressions), evaluator._in_sql(batch, expressions)
+        found = evaluator.values(batch, expressions), evaluator.in_sql(batch, expressions)
     for expression, own, theirs in zip(expressions, *found, strict=True):
         assert as_lists(own) == as_lists(theirs), expression
 
@@ -152,10 +151,31 @@ def test_tests_of_texts():
     assert_as_in_sql(
         ["text"],
         lambda text: [
-            call("is null", text),
+            *(call(name, text) for name in ("is null", "lower", "length", "as number")),
             *(call("=", text, each) for each in listed),
             *(call("in", text, *listed[:count]) for count in (3, 4)),
         ],
+    )
+
+
+def test_a_case_of_labels():
+    a, b, blank = (Constant(each, "text") for each in ("a", "b", None))
+    assert_as_in_sql(
+        ["boolean", "number"],
+        lambda flag, x: [
+            *(a, blank, call("case", flag, blank, blank)),
+            call("case", flag, a, call("<", x, 1), b, call("is null", x), a, blank),
+            call("case", call("<", call("exp", x), 1), a, b),
+        ],
+    )
+
+
+@pytest.mark.parametrize("numbers", [[None, -0.0, 18_321.0, 0.0, -300.0], [None], [None, 2.0**52]])
+def test_functions_of_a_few_whole_numbers(numbers, monkeypatch):
+    monkeypatch.setitem(VALUES, "number", numbers)
+    names = [name for name, (taken, _) in _SIGNATURES.items() if taken == ("number",)]
+    assert_as_in_sql(
+        ["number"], lambda x: [call("power", x, -1), *(call(name, x) for name in names)]
     )
 
 
@@ -171,7 +191,7 @@ def test_nested_expressions():
 
         choices = [("case", "boolean", kind, "boolean", kind, kind), ("coalesce", kind, kind, kind)]
         if kind == "number":
-            choices += [(name, kind, kind) for name in ("+", "*", "/", "least", "greatest")]
+            choices += [(name, kind, kind) for name in ("+", "*", "/", "%", "least", "greatest")]
         else:
             choices += [("and", kind, kind, kind), ("or", kind, kind), ("not", kind)]
             choices += [(name, "number", "number") for name in ("<", "=", "same")]
@@ -236,6 +256,14 @@ RELATIONS = [
         for kind, test in (("inner", TRUE), ("left", TRUE), ("inner", FLAG), ("left", FLAG))
     ),
     *(each for name in ("sum", "min", "max", "median") for each in summaries(name)),
+    Select(
+        PerUnit(ROWS, ((C, WARD),), ((FLAG, "min", FLAG), (EVER, "max", FLAG))),
+        (
+            (X, call("case", FLAG, 1, EVER, 2, 3)),
+            (Y, call("case", call("not", EVER), 1, 2)),
+            (WARD, C),
+        ),
+    ),
     *(
         Select(PerUnit(ROWS, ((C, WARD),), ((A, name, value),)), ((X, A), (Y, A), (WARD, C)))
         for name, value in (("count", X), ("count distinct", X), ("count distinct", WARD))

@@ -75,7 +75,10 @@ class DuckStatement:
         return self.database.sql(sql).to_arrow_table()
 
     def view(self, table: pa.Table | pa.RecordBatchReader) -> str:
-        self.database.register(view := next(self._views), table)
+        """A reader can be scanned only once."""
+        is_read_once = isinstance(table, pa.RecordBatchReader)
+        source = table.__arrow_c_stream__() if is_read_once else table
+        self.database.register(view := next(self._views), source)
         return view
 
 

@@ -66,7 +66,7 @@ class Key:
             self._numbers = _Numbers(numbers, own, unlisted)
 
     def find(self, values: Values) -> Places:
-        if values.texts:
+        if values.texts is not None:
             return values.of_texts(self, lambda text: self._codes.get(text, self._unlisted))
         codes = self._numbers.find(values)
         if None in self._codes:

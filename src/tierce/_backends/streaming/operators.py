@@ -1,7 +1,7 @@
 """The common operators in NumPy, with the meaning that `_relations.dialects.base` gives them.
 
-Each uses only operations whose results IEEE arithmetic fixes. NumPy's logarithms and powers are
-left out: they can differ in the last digit with an array's place in memory, and so with other rows.
+NumPy does only operations whose results IEEE arithmetic fixes. Its logarithms can differ in the last
+digit with an array's place in memory, and so with other rows. Arrow's take one value at a time.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,34 +11,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tierce._arrays import Mask
-from tierce._backends.streaming.values import Batch, Values, both, chosen
-from tierce._relations.scalar import HALF_OCTAVE_SLACK, Call, Constant, Ref, Scalar, Value
+from tierce._arrays import Mask, from_numpy, to_numpy
+from tierce._backends.streaming.values import Batch, Texts, Values, both, chosen
+from tierce._relations.arrays import arrow_array
+from tierce._relations.scalar import HALF_OCTAVE_SLACK, Call, Constant, Ref, Scalar, Value, call
 
 Floats = NDArray[np.float64]
 Function = Callable[[Batch], Values]
 _TRUE, _FALSE = np.array(True), np.array(False)
-_EXTREMES = ("least", "greatest")
 _EDGES = [2 ** ((half + HALF_OCTAVE_SLACK) / 2 - 1) for half in (0, 1)]
 
 
-def is_supported(scalar: Scalar) -> bool:
+def has_operator(scalar: Scalar) -> bool:
+    """Whether `function_of` can take the last step of this expression."""
     if not isinstance(scalar, Call):
-        return isinstance(scalar, Ref) or scalar.type != "text"
-    first, *others = scalar.operands
+        return True
+    operator, (first, *others) = scalar.operator, scalar.operands
     if first.type == "text":
-        is_test = scalar.operator in ("=", "in", "is null")
-        return is_test and isinstance(first, Ref) and all(isinstance(o, Constant) for o in others)
-    if scalar.type == "text" or (scalar.type == "boolean" and scalar.operator in _EXTREMES):
-        return False
-    is_known = scalar.operator in (*_STRICT, *_FOLDED, "case", "in")
-    return is_known and all(map(is_supported, scalar.operands))
+        is_test = operator in ("=", "in", "is null") and isinstance(first, Ref)
+        return is_test and all(isinstance(each, Constant) for each in others)
+    if scalar.type == "text":
+        return operator == "case" and all(isinstance(each, Constant) for each in _branches(scalar))
+    if operator in ("least", "greatest"):
+        return scalar.type == "number"
+    return operator in (*_STRICT, *_FOLDED, "case", "in")
 
 
 def function_of(scalar: Scalar) -> Function:
     """A call's operands are worked out one at a time, so only a few arrays are held at once."""
     if isinstance(scalar, Ref):
         return lambda batch: batch.columns[scalar]
+    if scalar.type == "text":
+        return _of_labels(scalar)
     if isinstance(scalar, Constant):
         data = np.array(scalar.value or 0, float if scalar.type == "number" else bool)
         constant = Values(data, _FALSE if scalar.value is None else None)
@@ -55,6 +59,30 @@ def function_of(scalar: Scalar) -> Function:
     if operator in _FOLDED:
         return lambda batch: reduce(_FOLDED[operator], (each(batch) for each in operands))
     return lambda batch: _STRICT[operator](*[each(batch) for each in operands])
+
+
+def _branches(scalar: Scalar) -> list[Scalar]:
+    return [*scalar.operands[1::2], scalar.operands[-1]] if isinstance(scalar, Call) else [scalar]
+
+
+def _of_labels(scalar: Call | Constant) -> Function:
+    """For a constant text, or a "case" of them: the same for their places in a list."""
+    constants = [each for each in _branches(scalar) if isinstance(each, Constant)]
+    labels = [each.value for each in dict.fromkeys(constants) if each.value is not None]
+    texts, places = (
+        Texts(arrow_array(labels, "text")),
+        {v: float(at) for at, v in enumerate(labels)},
+    )
+
+    def coded(part: Scalar) -> Scalar:
+        if isinstance(part, Constant) and part.type == "text":
+            return Constant(places.get(part.value), "number")
+        return part
+
+    place_of = function_of(
+        call("case", *map(coded, scalar.operands)) if isinstance(scalar, Call) else coded(scalar)
+    )
+    return lambda batch: Values((own := place_of(batch)).data.astype(np.intp), own.valid, texts)
 
 
 def _strict(
@@ -92,6 +120,13 @@ def _half_octaves(values: Floats) -> Floats:
     fraction, exponent = np.frexp(values)
     lower, upper = (np.asarray(fraction > edge).view(np.int8) for edge in _EDGES)
     return chosen(np.isfinite(values), 2 * exponent + (lower + upper - 2), values)
+
+
+def _in_arrow(function: str, values: Floats) -> Floats:
+    import pyarrow.compute as pc  # slow to load, and most queries do without
+
+    found = pc.call_function(function, [from_numpy(np.atleast_1d(values))])
+    return to_numpy(found).reshape(np.shape(values))
 
 
 def _same(a: Values, b: Values) -> Values:
@@ -169,6 +204,10 @@ _STRICT: dict[str, Callable[..., Values]] = {
     "sqrt": _strict(np.sqrt, lambda value: ~(value < 0)),
     "round even": _strict(lambda value: np.rint(value) + 0.0, lambda value: abs(value) < 9.2e18),
     "half octaves": _strict(_half_octaves, lambda value: ~(value <= 0)),
+    **{
+        name: _strict(partial(_in_arrow, name), lambda value: ~(value <= 0))
+        for name in ("ln", "log10", "log2")
+    },
     "is finite": _strict(np.isfinite),
     "=": _strict(_equal),
     "<=": _strict(_at_most),

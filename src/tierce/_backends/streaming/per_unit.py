@@ -101,16 +101,20 @@ def _summary(summary: Summary, values: Values, groups: Grouping) -> Values:
         distinct = Cells(groups.of_rows[rows], groups.span)
         return Values(distinct.counts(values.at(rows).valid).astype(float))
     if summary == "median":
-        values = values.only_where(np.isfinite(values.data))
-    counts, own = groups.counts(values.valid), slice(None) if values.valid is None else values.valid
-    data = values.data[own]
-    # NaN sorts last, and one more place serves the groups that have no value.
-    ordered = np.append(data[np.lexsort((data, groups.of_rows[own]))], np.zeros(1, data.dtype))
-    first = np.cumsum(counts) - counts
-    if summary == "median":
-        lower, upper = (ordered[first + middle // 2] for middle in (counts - 1, counts))
-        return Values(lower / 2 + upper / 2 + 0.0, counts > 0)
-    return Values(ordered[first if summary == "min" else first + counts - 1], counts > 0)
+        return _median(values.only_where(np.isfinite(values.data)), groups)
+    # NaN is above every number.
+    extreme, start = (np.fmin, np.nan) if summary == "min" else (np.maximum, -np.inf)
+    found, numbers = np.full(groups.span, start), Values(values.data + 0.0, values.valid)
+    extreme.at(found, groups.of_rows, numbers.filled(start))
+    return Values(found.astype(values.data.dtype), groups.counts(values.valid) > 0)
+
+
+def _median(values: Values, groups: Grouping) -> Values:
+    counts, data = groups.counts(values.valid), values.data[values.valid]
+    order = np.lexsort((data, groups.of_rows[values.valid]))
+    ordered, first = np.append(data[order], 0), np.cumsum(counts) - counts  # 0 is for the empty
+    lower, upper = (ordered[first + middle // 2] for middle in (counts - 1, counts))
+    return Values(lower / 2 + upper / 2 + 0.0, counts > 0)
 
 
 def _sum(values: Values, groups: Grouping) -> Values:

@@ -23,6 +23,9 @@ class Texts:
     def __init__(self, array: pa.Array) -> None:
         self.array, self._tables = array, dict[Hashable, NDArray[Any]]()
 
+    def __len__(self) -> int:
+        return len(self.array)
+
     def table(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
         """`of_text` for each text, and then for a null. It is worked out once for each `key`."""
         if key not in self._tables:
@@ -66,7 +69,7 @@ class Values:
 
     def to_arrow(self) -> pa.Array:
         array = from_numpy(np.ascontiguousarray(self.data), self.valid)
-        return self.texts.array.take(array) if self.texts else array
+        return array if self.texts is None else self.texts.array.take(array)
 
     def at(self, rows: Places | slice) -> "Values":
         return Values(self.data[rows], None if self.valid is None else self.valid[rows], self.texts)
@@ -82,7 +85,7 @@ class Values:
         return found if found.ndim or not self.data.ndim else np.full(self.data.shape, found)
 
     def of_texts(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
-        assert self.texts
+        assert self.texts is not None
         table = self.texts.table(key, of_text)
         return table.take(self.filled(np.intp(len(table) - 1)))
 
