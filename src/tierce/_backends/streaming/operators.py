@@ -1,6 +1,6 @@
 """The common operators in NumPy, with the meaning that `_relations.dialects.base` gives them.
 
-NumPy does only operations whose results IEEE arithmetic fixes. Its logarithms can differ in the last
+NumPy does only steps whose results IEEE arithmetic fixes. Its logarithms can differ in the last
 digit with an array's place in memory, and so with other rows. Arrow's take one value at a time.
 """
 
