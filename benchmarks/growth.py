@@ -125,11 +125,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         os.environ["XDG_STATE_HOME"] = str((folder := Path(name)) / "state")
         # This comes first, since a child's peak memory starts at its parent's.
-        if options.only != "age":
+        if options.only in (None, "size"):
             write_table(folder, 1_000_000)
             for case in product(options.queries, options.forms):
                 print(json.dumps(by_size(folder, options.earlier, *case)), flush=True)
-        if options.only != "size":
+        if options.only in (None, "age"):
             print(json.dumps(by_age(folder, options.postgres)))
 
 

@@ -32,7 +32,7 @@ UNNEEDED = {
     *("tierce._cli.commands", "tierce._server", "tierce._steward"),
     *("tierce._client.calls", "tierce._features.marginals", "tierce._features.regression"),
 }
-UNNEEDED_IN_A_VAULT = {"numpy.random", "pyarrow.compute", "pyarrow.csv"}
+UNNEEDED_IN_A_VAULT = {"duckdb", "numpy.random", "pyarrow.compute", "pyarrow.csv"}
 
 
 def test_a_small_query_loads_no_library_that_it_does_not_use(tmp_path):

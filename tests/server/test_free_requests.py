@@ -37,6 +37,16 @@ def test_a_releases_cells_are_stored_once_under_any_aliases(server):
     assert cells == [row["a"] for row in first["public"]["rows"]]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    ["SELECT COUNT(*) AS {} FROM people", "SELECT * FROM (SELECT COUNT(*) FROM people) t({})"],
+)
+def test_a_free_repeat_cannot_put_a_huge_name_on_every_row(sql, server):
+    assert server.dry_run(ANN, sql.format("n" * 200))
+    with pytest.raises(tierce.InputError, match="201 characters, over the limit of 200"):
+        server.ask(ANN, sql.format("n" * 201))
+
+
 @pytest.mark.parametrize("name", ["n", '%s "é\0\1\n', "n" * 3000], ids=["plain", "marks", "long"])
 def test_a_result_goes_out_as_the_json_that_came_in(name, server):
     rows = [{name: f"%s\0\1\n}}, {{{n}" * 30, "%": n / 7, "": None} for n in range(1000)]

@@ -41,6 +41,13 @@ def joined_with(count, value, who="Ann"):
 def seen(server, user, jobs, sql, **options):
     """All that the user can read, but for the random ids."""
     budget = oversight.budget(server, user, "people")
+    # Pages read only totals, or the charges of a few jobs.
+    (balance,) = oversight.quota_balances(server, user.name)
+    assert balance | {"charges": budget["charges"]} == budget | {"user": user.name}
+    listed = {each["job_id"]: each["epsilon"] for each in budget["charges"]}
+    assert {id: x["epsilon"] for id, x in charges.of_jobs(server, jobs).items()} == {
+        job.id: listed[job.id] for job in jobs if job.id in listed
+    }
     for charge in budget["charges"]:
         del charge["id"], charge["job_id"]
     statuses = [status_of(server.jobs.get(job.id)) | {"job": None} for job in jobs]

@@ -10,9 +10,10 @@ import pytest
 import tierce
 from tierce._server import oversight, validations
 from tierce._server.service import Service
-from tierce._server.state import approvals
+from tierce._server.state import approvals, baselines
 from tierce._server.web import trial_api
 from tierce._server.workers import run_job
+from tierce._sql import parsing
 
 from helpers.clocked_server import ANN, BOB, STEWARD, ClockedServer
 from helpers.live_server import FORMULA, MARKUP, client, serving
@@ -131,6 +132,12 @@ def test_what_cannot_be_validated_is_refused_free(body, words, server):
     assert spent(remote) == before
 
 
+def kept_baselines(server):
+    baselines.sweep(server.database)
+    with server.database.reading() as database:
+        return database.execute("SELECT count(*) FROM baselines").fetchone()[0]
+
+
 def test_it_is_held_charged_and_stored_as_the_plain_job_is(tmp_path, monkeypatch):
     server = ClockedServer(vault_at(tmp_path), monkeypatch)
     request = validations.asked({"sql": SQL, "epsilon": 1}, 0.05)
@@ -140,16 +147,21 @@ def test_it_is_held_charged_and_stored_as_the_plain_job_is(tmp_path, monkeypatch
     job, plain = server.submit(ANN, "query", request), server.ask(BOB, SQL)
     assert server.submit(ANN, "query", request).id == job.id
     assert 0 <= job.due - plain.due < 0.01
-    server.run_next()
-    assert server.jobs.get(job.id).result is None
+    server.now += 1000  # as if the server had been stopped
+    assert kept_baselines(server) == 1
+    job = server.jobs.get(server.run_next().id)
+    assert job.result is None and kept_baselines(server) == 1
     server.now = job.due
+    assert kept_baselines(server) == 0
     found = server.jobs.get(job.id).result["public"]
     assert found["stands"] and found["synthetic"]["scale"] == pytest.approx(2, rel=0.01)
     assert server.ask(ANN, SQL).result["public"]["rows"] == found["real"]["rows"]
 
     server.run_next()
-    server.now += 100
+    server.now += 10_000
     again = server.submit(BOB, "query", request).result["public"]
+    server.now += 1000
+    assert kept_baselines(server) == 0
     assert again["is_stored"] and again["id"] != found["id"]
     assert [oversight.budget(server, who, "people")["spent"]["epsilon"] for who in (ANN, BOB)] == [
         1,
@@ -167,6 +179,7 @@ def test_long_names_make_no_large_free_result(tmp_path, monkeypatch):
             return database.execute(sql).fetchone()[0]
 
     server, name = ClockedServer(vault_at(tmp_path), monkeypatch), "n" * 40_000
+    monkeypatch.setattr(parsing, "MAX_ALIAS", len(name))  # a table's own names can be as long
     publish_synthetic(server)
     sql = "SELECT age, COUNT(*) AS {} FROM people GROUP BY age"
     with pytest.raises(tierce.InputError, match="shorter names"):

@@ -15,6 +15,7 @@ from tierce._io.destinations import input_paths
 from tierce._jobs.job import Job
 from tierce._jobs.results import as_list
 from tierce._privacy.accounting.budget import checked_count
+from tierce._vault.catalogue import checked_name
 from tierce._vault.result_store import ResultStore
 from tierce._vault.tables import confidential_schema
 from tierce.errors import InputError
@@ -54,7 +55,8 @@ def _fetched(vault: "Vault", given: Any) -> Any:
 
 
 def _syntheses(vault: "Vault", table: str) -> Iterator[Any]:
-    store, charges = ResultStore(vault._path), reversed(vault.budget(table)["charges"])
-    for id in dict.fromkeys(each["id"] for each in charges if each["job"].startswith("synth")):
+    store, account = ResultStore(vault._path), vault._account(checked_name(table))
+    charges = account.ledger.charges_for(account.name, lambda job: job.startswith("synth"))
+    for id in dict.fromkeys(each.id for each in reversed(charges)):
         if store.has(id) or any((vault._path / "models").glob(f"{id}*.json")):
             yield as_list(vault._fetch(id))[0]

@@ -75,8 +75,8 @@ class Pricing:
         asked = replace(account.terms, neighbours=neighbours_of(self.protects))
         require_same_terms(account.name, account.terms, asked)
         if _WITH_TOTAL in (own := self.ledger_job):
-            jobs = (charge.job for charge in account.ledger.charges(account.name))
-            if next((job for job in jobs if _WITH_TOTAL in job), own) != own:
+            totals = account.ledger.charges_for(account.name, lambda job: _WITH_TOTAL in job)
+            if totals and totals[0].job != own:
                 raise InputError(
                     "This budget already has an exact total, for other rows or places. A second "
                     "would give away the difference. Use the same table and geography, or leave "

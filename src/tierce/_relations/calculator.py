@@ -8,7 +8,6 @@ from tierce._relations.arrays import Values, arrow_array
 from tierce._relations.dialects.base import listed, name_of
 from tierce._relations.dialects.duck import DuckDialect
 from tierce._relations.scalar import TRUE, Ref, Scalar
-from tierce._storage.duck import empty_database
 
 Columns = Mapping[Ref, Values]
 
@@ -21,6 +20,8 @@ def calculate(
 ) -> pa.Table:
     """The outputs on each combination of the factors' rows. One factor's rows keep their order.
     A number that is not finite comes back as null."""
+    from tierce._storage.duck import empty_database  # slow to load, and many queries do without
+
     dialect = DuckDialect()
     with empty_database() as database:
         for at, factor in enumerate(factors):

@@ -7,10 +7,11 @@ Until a job is released it therefore counts for its whole price, whatever the le
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fractions import Fraction
+from sqlite3 import Row
 from typing import Any, Protocol
 
 from tierce._jobs.plan import Plan
@@ -20,11 +21,12 @@ from tierce._privacy.accounting.costs import Cost, sequential
 from tierce._privacy.ledger import Charge, remainder
 from tierce._server.state.database import Database
 from tierce._server.state.jobs import WAITING_IDS, Job
-from tierce._vault.budgets import plain_cost, statement_of
+from tierce._vault.budgets import balance_of, plain_cost, statement_of
 
 TABLE_IS_SHORT = "The table's total budget has too little left for this request."
 _WAITING = f"""SELECT id, user, created, price FROM jobs
     WHERE id IN ({WAITING_IDS}) AND price ->> 'account' = :account ORDER BY rowid"""
+_NOTED = "SELECT release, id, user, created FROM charged JOIN jobs ON job = id"
 
 
 class Served(Protocol):
@@ -57,30 +59,53 @@ def statement(server: Served, account: Account, user: str | None = None) -> dict
     return _statement(account, _limit(account, user), _shown(server.database, account, user))
 
 
-def quota_statements(
+def quota_statements(server: Served, account: Account) -> list[dict[str, Any]]:
+    """For each holder of a quota. The charges are read once."""
+    quotas, own = account.ledger.quotas(account.name), defaultdict(list)
+    for each in _shown(server.database, account, None) if quotas else ():
+        own[each.user].append(each)
+    return [{"user": who} | _statement(account, quota, own[who]) for who, quota in quotas.items()]
+
+
+def balance(server: Served, account: Account) -> dict[str, Any]:
+    """The `statement` of the total budget without its charges, which are not read."""
+    spent = _shown_totals(server.database, account, [None])[None]
+    return balance_of(account, _limit(account, None), spent)
+
+
+def quota_balances(
     server: Served, account: Account, user: str | None = None
 ) -> list[dict[str, Any]]:
-    """For each holder of a quota, or for one. The charges are read once."""
+    """For each holder of a quota, or for one."""
     quotas = account.ledger.quotas(account.name)
-    holders, own = [who for who in quotas if user in (None, who)], defaultdict(list)
-    for each in _shown(server.database, account, user) if holders else ():
-        own[each.user].append(each)
-    return [{"user": who} | _statement(account, quotas[who], own[who]) for who in holders]
+    holders = [who for who in quotas if user in (None, who)]
+    spent = _shown_totals(server.database, account, holders)
+    return [{"user": who} | balance_of(account, quotas[who], spent[who]) for who in holders]
 
 
 def of_jobs(server: Served, jobs: Iterable[Job]) -> dict[str, dict[str, float]]:
     """What each job was charged, by its id. One that was free is absent."""
-    ids, found = {job.id for job in jobs}, {}
-    for account in server.accounts():
-        for each in _shown(server.database, account, None):
-            if each.job_id and each.job_id in ids:
-                found[each.job_id] = plain_cost(each.cost)
-    return found
+    jobs = list(jobs)
+    found = (each for account in server.accounts() for each in on_account(server, account, jobs))
+    return {each.job_id: plain_cost(each.cost) for each in found if each.job_id}
+
+
+def on_account(server: Served, account: Account, jobs: Iterable[Job]) -> list[JobCharge]:
+    """These jobs' part of what `_shown` lists."""
+    # A job that is not waiting now has ended, so the ledger then has all its steps.
+    which = {"now": time.time(), "account": account.name, "ids": json.dumps([x.id for x in jobs])}
+    is_asked = "id IN (SELECT value FROM json_each(:ids))"
+    with server.database.reading() as state:
+        waiting = state.execute(f"SELECT * FROM ({_WAITING}) WHERE {is_asked}", which).fetchall()
+        noted = state.execute(f"{_NOTED} WHERE {is_asked}", which).fetchall()
+    steps = account.ledger.charges_of(account.name, [row["release"] for row in noted])
+    return _by_job(account, None, steps, noted, waiting)
 
 
 def shortfall(server: Served, account: Account, cost: Cost) -> str | None:
     """Why the account's user cannot pay, if so. It does not say what others have spent."""
-    for user, spent in _shown_totals(server.database, account).items():
+    users = list(dict.fromkeys([account.user, None]))
+    for user, spent in _shown_totals(server.database, account, users).items():
         if cost.fits_in(left := remainder(_limit(account, user), spent)):
             continue
         if account.user and not user:
@@ -91,10 +116,11 @@ def shortfall(server: Served, account: Account, cost: Cost) -> str | None:
     return None
 
 
-def _shown_totals(database: Database, account: Account) -> dict[str | None, Cost]:
-    """What `_shown` adds up to for the account's user and for everyone, without reading it all."""
+def _shown_totals(
+    database: Database, account: Account, users: Sequence[str | None]
+) -> dict[str | None, Cost]:
+    """What `_shown` adds up to for each user, where None is everyone, without reading it all."""
     ledger, measure = account.ledger, account.terms.total_budget.measure
-    users = list(dict.fromkeys([account.user, None]))
     now = time.time()  # the order is that of `_shown`
     totals, last = ledger.spent_at_most(account.name, measure, users)
     with database.reading() as state:
@@ -120,15 +146,22 @@ def _shown(database: Database, account: Account, user: str | None) -> list[JobCh
     # step that is read has been noted.
     now, steps = time.time(), account.ledger.charges(account.name, user)
     with database.reading() as state:
-        noted = "SELECT release, id, user, created FROM charged JOIN jobs ON job = id"
-        jobs = {row["release"]: row for row in state.execute(noted)}
+        noted = state.execute(
+            _NOTED + " WHERE user = :user" * bool(user), {"user": user}
+        ).fetchall()
         waiting = state.execute(_WAITING, {"now": now, "account": account.name}).fetchall()
-    shown: dict[str, JobCharge] = {}
+    return _by_job(account, user, steps, noted, waiting)
+
+
+def _by_job(
+    account: Account, user: str | None, steps: list[Charge], noted: list[Row], waiting: list[Row]
+) -> list[JobCharge]:
+    jobs, shown = {row["release"]: row for row in noted}, dict[str, JobCharge]()
     for step in steps:
-        charge = JobCharge(**vars(step))
-        if job := jobs.get(step.id):
-            charge = replace(charge, time=_stamp(job), job_id=job["id"], asker=job["user"])
-        if earlier := shown.get(key := charge.job_id or step.id):
+        job = jobs.get(step.id)
+        stamp, id, asker = (_stamp(job), job["id"], job["user"]) if job else (step.time, None, None)
+        charge = JobCharge(step.id, stamp, step.job, step.cost, step.user, id, asker)
+        if earlier := shown.get(key := id or step.id):
             charge = replace(earlier, cost=sequential(step.cost.measure, [earlier.cost, step.cost]))
         shown[key] = charge
     for job in waiting:

@@ -45,7 +45,7 @@ class Figures:
 
 
 class Standings:
-    """For one page or decision, in which each table's charges are read once."""
+    """For one page or decision, in which each table's totals are read once."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -76,7 +76,7 @@ class Standings:
     def _standing(self, asker: str, table: str) -> Standing:
         if table not in self._budgets:
             account = self._service.vault.account(table)
-            self._budgets[table] = charges.statement(self._service, account)
+            self._budgets[table] = charges.balance(self._service, account)
         budget = self._budgets[table]
         measure = budget["measure"]
         quotas = {each["user"]: each for each in self._quotas if each["table"] == budget["table"]}
@@ -97,7 +97,7 @@ class Standings:
 
     @cached_property
     def _quotas(self) -> list[dict[str, Any]]:
-        return oversight.quotas(self._service)
+        return oversight.quota_balances(self._service)
 
 
 def decide(service: Service, user: User, id: str, approve: bool, comment: str = "") -> Entry:

@@ -6,6 +6,7 @@ One is brought in as a finished job, which then has a page and can be published 
 import time
 from typing import Any
 
+from tierce._client.calls import all_jobs
 from tierce._jobs.options import one_or_more
 from tierce._jobs.results import as_list
 from tierce._jobs.wire import packed
@@ -22,9 +23,9 @@ def listed(service: Service) -> list[dict[str, Any]]:
     """Each one's `id`, `kind`, `time` and `account`, the latest first. None is a researcher's."""
     store, known = ResultStore(service.path), _known(service)
     kinds = {job.kind for job in releases.stewards_jobs()}
-    found = {}
+    others, found = {job.kind for job in all_jobs() if job.route}, {}
     for account in service.accounts():
-        for charge in account.ledger.charges(account.name):
+        for charge in account.ledger.charges_for(account.name, lambda job: job not in others):
             if not (charge.user or charge.id in known or charge.id in found):
                 facts = {"id": charge.id, "time": charge.time, "account": account.name}
                 found[charge.id] = facts | {"kind": store.kind_of(charge.id)}

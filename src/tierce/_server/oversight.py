@@ -19,11 +19,15 @@ def budget(service: Service, user: User, table: str) -> dict[str, Any]:
     )
 
 
-def quotas(service: Service, user: str | None = None) -> list[dict[str, Any]]:
+def quota_balances(service: Service, user: str | None = None) -> list[dict[str, Any]]:
     accounts = service.vault.accounts()
-    return [
-        each for account in accounts for each in charges.quota_statements(service, account, user)
-    ]
+    return [each for account in accounts for each in charges.quota_balances(service, account, user)]
+
+
+def quotas(service: Service) -> list[dict[str, Any]]:
+    """Each with all its charges."""
+    accounts = service.vault.accounts()
+    return [each for account in accounts for each in charges.quota_statements(service, account)]
 
 
 def ask_for_budget(service: Service, user: User, table: str, reason: str, **budget: Any) -> Entry:

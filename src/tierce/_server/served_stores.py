@@ -1,11 +1,13 @@
 """The vault's stores as a server's job uses them. A user's work is their own until published."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tierce._server.state.answers import folder_of
+from tierce._server.state.answers import folder_of, releases_for
+from tierce._server.state.database import Database
 from tierce._server.state.jobs import Job
 from tierce._vault.answer_store import AnswerStore, Record, read_record
 from tierce._vault.result_store import ResultStore
@@ -38,17 +40,15 @@ class ServedResults(ResultStore):
 
 
 class OwnAnswers(AnswerStore):
-    """The answers that one user may have.
-
-    Args:
-        releases: Their ids. Of two answers to one request, the earlier in this list serves.
-    """
+    """The answers that one user may have. Of two to one request, the first of `releases_for`."""
 
     is_shared = True
 
-    def __init__(self, results: ServedResults, releases: list[str]) -> None:
+    def __init__(self, results: ServedResults, state: Database, user: str) -> None:
         super().__init__(results)
-        self._ranks = {id: rank for rank, id in enumerate(releases)}
+        self._state, self._user = state, user
+        # A job sees all its user's earlier answers, so its cost does not show when it ran.
+        self._sees_held = results.job is not None
 
     def find(self, plan: str, terms: str) -> Record | None:
         path = self._paths(plan).get(terms)
@@ -63,9 +63,10 @@ class OwnAnswers(AnswerStore):
 
     def _paths(self, plan: str) -> dict[str, Path]:
         """By their terms."""
-        found = []
+        found = defaultdict(list)
         for path in folder_of(self.results.vault, plan).glob("*.json"):
             terms, _, id = path.stem.partition(".")
-            if id in self._ranks:
-                found.append((self._ranks[id], terms, path))
-        return {terms: path for _, terms, path in sorted(found, reverse=True)}
+            found[id].append((terms, path))
+        with self._state.reading() as database:  # even for none, so that it takes as long
+            allowed = releases_for(database, self._user, list(found), self._sees_held)
+        return {terms: path for id in reversed(allowed) for terms, path in found[id]}

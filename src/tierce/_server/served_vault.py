@@ -21,7 +21,6 @@ from tierce._server import charges
 from tierce._server.limits import Seconds, seconds_for
 from tierce._server.problems import RefusalError
 from tierce._server.served_stores import OwnAnswers, ServedResults
-from tierce._server.state.answers import releases_for
 from tierce._server.state.database import Database
 from tierce._server.state.jobs import Job, Jobs
 from tierce._sql.rows import PublicTable
@@ -58,6 +57,7 @@ class ServedVault(Vault):
         super().__init__(path)
         self._user, self._job = user, job
         self.versions: dict[str, str] = {}
+        self._granted: set[str] = set()
         self.notes = 0
         self.is_live = False
         self.planned: Planned | None = None
@@ -155,19 +155,18 @@ class ServedVault(Vault):
         return replace(account, user=self._user, is_resumable=True, before_charge=before_charge)
 
     def require_grant(self, name: str) -> None:
-        if self._user and (account := self._find_account(name)):
+        """Once a request, since the charge checks the quota again."""
+        if self._user and name not in self._granted and (account := self._find_account(name)):
             quota = self._ledger.quotas(account.name).get(self._user)
             if not (quota and quota.amount):
                 raise RefusalError(403, f"You have no grant on {name}. Ask for a budget.", "grant")
+            self._granted.add(name)
 
     def _opened(self) -> VaultTables:
         results = ServedResults(self._path, self._job)
-        store = AnswerStore(results)
-        if self._user:
-            with self.database.reading() as database:
-                # A job sees all its user's earlier answers, so its cost does not show when it ran.
-                releases = releases_for(database, self._user, held_too=self._job is not None)
-            store = OwnAnswers(results, releases)
+        store = (
+            OwnAnswers(results, self.database, self._user) if self._user else AnswerStore(results)
+        )
         parts = self._catalogue, self._charged_for, self._was_added, store
         return VaultTables(*parts) if self._job else _Unread(self.require_grant, *parts)
 

@@ -34,8 +34,8 @@ def budgets(service: Service) -> list[dict[str, Any]]:
     return [charges.statement(service, account) for account in accounts]
 
 
-def spends_of(budget: dict[str, Any]) -> list[Spend]:
-    """The earliest first."""
+def spends_of(budgets: list[dict[str, Any]]) -> list[Spend]:
+    """Table by table, the earliest first."""
     return [
         Spend(
             time=charge["time"],
@@ -48,13 +48,13 @@ def spends_of(budget: dict[str, Any]) -> list[Spend]:
             amount=charge[budget["measure"]],
             delta=charge["delta"],
         )
+        for budget in budgets
         for charge in budget["charges"]
     ]
 
 
-def chosen(budgets: list[dict[str, Any]], table: str, who: str) -> list[Spend]:
+def chosen(spends: list[Spend], table: str, who: str) -> list[Spend]:
     """The latest first. An empty choice leaves out nothing."""
-    spends = (each for budget in budgets for each in spends_of(budget))
     kept = (each for each in spends if table in ("", each.table) and who in ("", each.who))
     return sorted(kept, key=lambda each: each.time)[::-1]
 

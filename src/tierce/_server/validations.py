@@ -15,7 +15,7 @@ from tierce._jobs.wire import Packed, packed, unpacked
 from tierce._server import work
 from tierce._server.problems import RefusalError, log_failure
 from tierce._server.served_vault import ServedVault
-from tierce._server.state import allowances, results
+from tierce._server.state import allowances, baselines
 from tierce._server.state.jobs import Draft, Job
 from tierce._server.trials import published
 from tierce._vault.tables import confidential_schema
@@ -56,10 +56,10 @@ def prepare(service: "Service", draft: Draft) -> float:
         release = result["public"]["id"]
         baseline = baseline_of(job, tables.find, schemas, synthetic, release, tolerance)
     if not job.dry_run:
-        encoded = results.Encoded.of(packed(baseline.as_json()))._replace(hash=_key_of(draft))
+        content = json.dumps(baseline.as_json())
         with service.database.writing() as database:
-            allowances.use(database, draft.user, encoded.size)
-            results.replace(database, encoded)
+            allowances.use(database, draft.user, len(content))
+            baselines.keep(database, _key_of(draft), draft, content)
     return _SECONDS_FOR_AN_ESTIMATE * len(baseline.estimates)
 
 
@@ -68,8 +68,8 @@ def finished(service: "Service", job: Job | Draft, real: Packed) -> Packed:
     if KEY not in job.request:
         return real
     try:
-        kept = results.load(service.database.reading, _key_of(job))
-        return packed(compared(Baseline.from_json(kept["public"]), unpacked(real)))
+        kept = baselines.load(service.database, _key_of(job))
+        return packed(compared(Baseline.from_json(kept), unpacked(real)))
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         log_failure(error)
         return real

@@ -10,6 +10,7 @@ from tierce._server import planners, validations, work
 from tierce._server.planners import Planners, call_within
 from tierce._server.problems import RefusalError, log_failure, problem_of
 from tierce._server.processes import Function, StoppedError, Worker, WorkerProcess
+from tierce._server.state import baselines
 from tierce._server.state.jobs import LEASE_SECONDS, Job
 from tierce._server.uploads.staging import Uploads
 from tierce.errors import TierceError, _StorageError
@@ -99,6 +100,7 @@ class Workers:
             with suppress(_StorageError):
                 if running := list(self._running):
                     self._jobs.keep_leases(running)
+                baselines.sweep(self._service.database)
             Uploads(self._service.path).sweep()
 
 

@@ -9,7 +9,7 @@ from tierce._schema.schema import fold
 from tierce._sql.aggregates import AggregateCall, read_call
 from tierce._sql.exists import exists
 from tierce._sql.expressions import Translator
-from tierce._sql.parsing import Node, allow_only, bare, text_of, unsupported
+from tierce._sql.parsing import MAX_ALIAS, Node, allow_only, bare, text_of, unsupported
 from tierce._sql.query import Order
 from tierce._sql.rows import Rows, Scope
 from tierce._sql.sources import Sources, rows_only
@@ -107,7 +107,7 @@ class Clauses:
         if isinstance(item, exp.Alias):
             return [(item.alias, item.this)]
         if not (isinstance(item, exp.Star | exp.Column) and item.is_star):
-            return [(item.name if isinstance(item, exp.Column) else text_of(item, 200), item)]
+            return [(item.name if isinstance(item, exp.Column) else text_of(item, MAX_ALIAS), item)]
         table = item.table if isinstance(item, exp.Column) else ""
         allow_only(item.this if table else item)
         bindings = self.scope.bindings

@@ -13,6 +13,7 @@ from tierce.errors import InputError
 Node = exp.Expr
 MAX_LENGTH = 50_000
 MAX_NESTING = 30
+MAX_ALIAS = 200  # characters. JSON repeats a name on every row, and a stored answer is free
 
 _MAX_DEPTH = 100
 # The parser backtracks, and without a limit would take exponential time on some short texts.
@@ -46,6 +47,7 @@ def parse(sql: str) -> Node:
         (tree,) = dialect.parser(max_nodes=_MAX_NODES + 3 * len(tokens)).parse(tokens, sql)
     assert tree is not None
     _check_depth(tree)
+    _check_aliases(tree)
     return tree
 
 
@@ -133,3 +135,13 @@ def _check_depth(tree: Node) -> None:
         for child in node.iter_expressions():
             is_chain = isinstance(node, exp.And | exp.Or) and type(child) is type(node)
             pending.append((child, depth + (not is_chain)))
+
+
+def _check_aliases(tree: Node) -> None:
+    for node in tree.find_all(exp.Alias, exp.TableAlias):
+        for name in [node.alias] if isinstance(node, exp.Alias) else [x.name for x in node.columns]:
+            if len(name) > MAX_ALIAS:
+                raise InputError(
+                    f"The alias {name[:20]!r}... has {len(name):,} characters, over the limit of "
+                    f"{MAX_ALIAS}. Shorten it."
+                )

@@ -30,8 +30,18 @@ def statement(account: Account, user: str | None = None) -> dict[str, Any]:
 
 
 def statement_of(account: Account, limit: Cost, charges: Sequence[Charge]) -> dict[str, Any]:
+    spent = sequential(account.terms.total_budget.measure, (each.cost for each in charges))
+    listed = [
+        {"id": each.id, "time": each.time, "job": each.job, **plain_cost(each.cost)}
+        | ({"user": each.user} if each.user else {})
+        for each in charges
+    ]
+    return balance_of(account, limit, spent) | {"charges": listed}
+
+
+def balance_of(account: Account, limit: Cost, spent: Cost) -> dict[str, Any]:
+    """A statement without its charges."""
     total = account.terms.total_budget
-    spent = sequential(total.measure, (each.cost for each in charges))
     return {
         "table": account.name,
         "unit": {"column": account.terms.unit_column},
@@ -40,11 +50,6 @@ def statement_of(account: Account, limit: Cost, charges: Sequence[Charge]) -> di
         "cap": plain_cost(limit) | plain_cost(as_epsilon(limit, total)),
         "spent": plain_cost(spent) | plain_cost(as_epsilon(spent, total)),
         "remaining": plain_cost(remainder(limit, spent)),
-        "charges": [
-            {"id": each.id, "time": each.time, "job": each.job, **plain_cost(each.cost)}
-            | ({"user": each.user} if each.user else {})
-            for each in charges
-        ],
     }
 
 

@@ -2,10 +2,11 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Literal
 
 from tierce._privacy.accounting.costs import Cost, Measure, sequential
@@ -128,8 +129,15 @@ class Transaction:
         return {user: _cost(*quota) for _, user, *quota, _ in rows}
 
     def charges(self, name: str, id: str | None = None, user: str | None = None) -> list[Charge]:
-        rows = self.rows("charges", account=name, id=id, user=user)
-        return [Charge(id, time, job, _cost(*cost), who) for time, _, id, job, *cost, who in rows]
+        return _charges(self.rows("charges", account=name, id=id, user=user))
+
+    def charges_for(self, name: str, is_wanted: Callable[[str], bool]) -> list[Charge]:
+        every = self._select("DISTINCT job FROM charges", {"account": name}, "")
+        if not (jobs := [job for (job,) in every if is_wanted(job)]):
+            return []
+        columns, order = _TABLES["charges"]
+        which = f"account = ? AND job IN ({', '.join('?' * len(jobs))}) ORDER BY {order}"
+        return _charges(self.run(f"SELECT {columns} FROM charges WHERE {which}", name, *jobs))
 
     def steps(self, only: str | None = None) -> Counter[str]:
         """How many charges each id has."""
@@ -252,5 +260,10 @@ def stored(cost: Cost) -> tuple[str, str, str]:
     return cost.measure, str(cost.amount), str(cost.delta)
 
 
+def _charges(rows: list[Row]) -> list[Charge]:
+    return [Charge(id, time, job, _cost(*cost), who) for time, _, id, job, *cost, who in rows]
+
+
+@lru_cache(1024)  # most charges repeat a few amounts
 def _cost(measure: Any, amount: str, delta: str) -> Cost:
     return Cost(measure, Fraction(amount), Fraction(delta))

@@ -6,7 +6,7 @@ and triggers refuse the SQL that would. Since the total is fixed in advance, sto
 privacy filter: it holds for the whole sequence, even if each cost was chosen after earlier answers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -65,6 +65,15 @@ class Ledger:
     def charges(self, name: str, user: str | None = None, id: str | None = None) -> list[Charge]:
         with place.transaction(self.path) as transaction:
             return transaction.charges(name, id, user)
+
+    def charges_of(self, name: str, ids: Iterable[str]) -> list[Charge]:
+        with place.transaction(self.path) as transaction:
+            return [charge for id in ids for charge in transaction.charges(name, id)]
+
+    def charges_for(self, name: str, is_wanted: Callable[[str], bool]) -> list[Charge]:
+        """Those for some kinds of job. The others are not loaded."""
+        with place.transaction(self.path) as transaction:
+            return transaction.charges_for(name, is_wanted)
 
     def spent_at_most(
         self, name: str, measure: Measure, users: Sequence[str | None]

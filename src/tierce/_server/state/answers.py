@@ -19,18 +19,23 @@ def folder_of(vault: Path, plan: str) -> Path:
     return vault / "answers" / plan_key(plan, "served")
 
 
-def releases_for(database: sqlite3.Connection, user: str, held_too: bool) -> list[str]:
+def releases_for(
+    database: sqlite3.Connection, user: str, among: list[str], held_too: bool
+) -> list[str]:
     """The user's own, the latest first, and then those that are published, the earliest first.
     A job that was cancelled has no result, and so gives none."""
+    # CROSS JOIN fixes the order, so that the search starts from the few ids.
+    jobs = "json_each(:ids) CROSS JOIN results ON release = value CROSS JOIN jobs ON result = hash"
+    given = {"ids": json.dumps(among), "user": user, "now": time.time(), "held": held_too}
     own = database.execute(
-        """SELECT release FROM jobs JOIN results ON result = hash
-        WHERE user = ? AND (released <= ? OR ?)
+        f"""SELECT release FROM {jobs} WHERE user = :user AND (released <= :now OR :held)
         GROUP BY release ORDER BY min(released) DESC, min(jobs.rowid) DESC""",
-        (user, time.time(), held_too),
+        given,
     )
     published = database.execute(
-        """SELECT release FROM publications JOIN jobs USING (id) JOIN results ON result = hash
-        ORDER BY publications.rowid"""
+        f"""SELECT release FROM {jobs} CROSS JOIN publications ON publications.id = jobs.id
+        ORDER BY publications.rowid""",
+        given,
     )
     return list(dict.fromkeys(release for (release,) in (*own, *published)))
 

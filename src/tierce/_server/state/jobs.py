@@ -26,9 +26,9 @@ LEASE_SECONDS = 6.0
 MAX_WAITING, MAX_WAITING_OF_A_USER = 500, 20
 PAGE = 50
 WAITING = "(key IS NOT NULL OR released > :now)"
-# The same, in a form that SQLite answers from its indexes.
-WAITING_IDS = """SELECT id FROM jobs INDEXED BY jobs_to_run WHERE key IS NOT NULL
-    UNION SELECT id FROM jobs WHERE released > :now"""
+_UNFINISHED = "SELECT id FROM jobs INDEXED BY jobs_to_run WHERE key IS NOT NULL"
+# `WAITING`, in a form that SQLite answers from its indexes.
+WAITING_IDS = f"{_UNFINISHED} UNION SELECT id FROM jobs WHERE released > :now"
 _LAST_DOUBLING = 64
 _CANCELLED, _OVER_A_LIMIT = "urn:tierce:cancelled", "urn:tierce:limit"
 _FIELDS = """id, user, kind, request, tables, created, delay, turn, began, key, attempts, released,
@@ -172,6 +172,9 @@ class Jobs:
 
     def claim(self, is_timed: bool = True) -> Job | None:
         """The job whose turn began first. A user's jobs run one after another."""
+        with self._database.reading() as database:  # idle workers ask many times a second
+            if not database.execute(f"{_UNFINISHED} LIMIT 1").fetchone():
+                return None
         self.give_turns()
         free = f"""SELECT id FROM jobs AS own INDEXED BY jobs_to_run
             WHERE key IS NOT NULL AND began IS NOT NULL AND leased_until < :now
@@ -251,9 +254,10 @@ def cancel_all(
 
 def _same_as(database: sqlite3.Connection, draft: Draft, now: float) -> str | None:
     row = vars(draft) | {"request": json.dumps(draft.request), "now": now}
+    # With `+`, SQLite starts from the waiting jobs, and not from all of a user's or a kind's.
     same = database.execute(
         f"""SELECT id FROM jobs WHERE id IN ({WAITING_IDS})
-        AND (user, kind, request) = (:user, :kind, :request)""",
+        AND (+user, +kind, request) = (:user, :kind, :request)""",
         row,
     ).fetchone()
     return same[0] if same and not draft.request.get("fresh") else None

@@ -48,12 +48,15 @@ _JOBS_2: list[str | Callable[[sqlite3.Connection], None]] = [
     "CREATE INDEX jobs_by_place ON jobs (place_ends)",
     "CREATE INDEX jobs_by_users_turn ON jobs (user, turn_ends)",
     "CREATE INDEX jobs_slowed ON jobs (user) WHERE slowed IS NOT NULL",
+    "CREATE INDEX jobs_by_kind ON jobs (kind, created)",
     """CREATE TABLE results (hash TEXT PRIMARY KEY, release TEXT, format INTEGER NOT NULL,
         kind TEXT NOT NULL, size INTEGER NOT NULL, public BLOB NOT NULL, state BLOB NOT NULL)""",
     "CREATE TABLE pieces (hash TEXT PRIMARY KEY, text BLOB NOT NULL)",
     "CREATE TABLE charged (release TEXT PRIMARY KEY, job TEXT NOT NULL REFERENCES jobs)",
     "CREATE INDEX charged_by_job ON charged (job)",
     move_out_of_jobs,
+    "CREATE INDEX results_by_release ON results (release)",
+    "CREATE INDEX jobs_by_result ON jobs (result, user)",
     copy_from_the_vault,
 ]
 
@@ -70,4 +73,9 @@ _DRAFTS_2 = [
     "CREATE INDEX drafts_by_user ON drafts (user)",
 ]
 
-STEPS = (_FORMAT_1, [*_JOBS_2, *_USERS_2, *_APPROVALS_2, *_DRAFTS_2])
+_BASELINES_2 = [
+    """CREATE TABLE baselines (key TEXT PRIMARY KEY, user TEXT NOT NULL, request TEXT NOT NULL,
+        made REAL NOT NULL, content TEXT NOT NULL)""",
+]
+
+STEPS = (_FORMAT_1, [*_JOBS_2, *_USERS_2, *_APPROVALS_2, *_DRAFTS_2, *_BASELINES_2])

@@ -49,12 +49,6 @@ def store(database: sqlite3.Connection, result: Encoded) -> str:
     return result.hash
 
 
-def replace(database: sqlite3.Connection, result: Encoded) -> None:
-    """For a validation's baseline, which is kept under its request's hash and not its own."""
-    database.execute("DELETE FROM results WHERE hash = ?", (result.hash,))
-    store(database, result)
-
-
 def load(reading: Reading, hash: str) -> dict[str, Any]:
     with reading() as database:
         sql = "SELECT format, kind FROM results WHERE hash = ?"

@@ -44,7 +44,7 @@ def budget(request: Request, service: Served, user: Caller, draft: str = "") -> 
         "budget",
         measures=measures,
         conversions=_conversions(),
-        quotas={each["table"]: each for each in oversight.quotas(service, user.name)},
+        quotas={each["table"]: each for each in oversight.quota_balances(service, user.name)},
         pending=[
             each["subject"]
             for each in service.approvals.requests(user.name)

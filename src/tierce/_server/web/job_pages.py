@@ -6,7 +6,7 @@ from fastapi import Query, Request, Response
 
 from tierce._server import catalogue, charges, oversight
 from tierce._server.state.drafts import Drafts
-from tierce._server.state.jobs import PAGE
+from tierce._server.state.jobs import PAGE, Job
 from tierce._server.trials import published
 from tierce._server.web import downloads, guard, steward_bodies, work_form, work_pages
 from tierce._server.web.downloads import FileName
@@ -87,22 +87,24 @@ def history(
     user: Caller,
     number: Annotated[int, Query(ge=1, le=10**6)] = 1,
 ) -> Response:
-    jobs, quotas = service.jobs.listed(user.name, page=number), oversight.quotas(service, user.name)
-    listed = {each.id for each in jobs}
+    jobs, quotas = (
+        service.jobs.listed(user.name, page=number),
+        oversight.quota_balances(service, user.name),
+    )
     return page(
         request,
         "history",
         jobs=jobs,
         charged=charges.of_jobs(service, jobs),
-        quotas=[quota | _split(quota, listed) for quota in quotas],
+        quotas=[quota | _split(service, quota, jobs) for quota in quotas],
         number=number,
         has_more=len(jobs) == PAGE,
     )
 
 
-def _split(quota: dict[str, Any], listed: set[str]) -> dict[str, float]:
+def _split(service: Served, quota: dict[str, Any], listed: list[Job]) -> dict[str, float]:
     """What was spent on the listed jobs, and on any others."""
-    parts = {"here": 0.0, "elsewhere": 0.0}
-    for charge in quota["charges"]:
-        parts["here" if charge.get("job_id") in listed else "elsewhere"] += charge[quota["measure"]]
-    return parts
+    measure, account = quota["measure"], service.vault.account(quota["table"])
+    own = (each for each in charges.on_account(service, account, listed) if each.user)
+    here = float(sum(each.cost.amount for each in own))
+    return {"here": here, "elsewhere": max(quota["spent"][measure] - here, 0)}

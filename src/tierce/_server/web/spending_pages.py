@@ -3,11 +3,10 @@
 import time
 from datetime import datetime
 from itertools import accumulate
-from typing import Any
 
 from fastapi import Request, Response
 
-from tierce._server import oversight, spending
+from tierce._server import charges, oversight, spending
 from tierce._server.web import guard, views
 from tierce._server.web.guard import Caller, Served
 from tierce._server.web.oversight_api import PageNumber
@@ -28,13 +27,14 @@ def overview(
     number: PageNumber = 1,
 ) -> Response:
     budgets = spending.budgets(service)
-    spends = spending.chosen(budgets, table, who)
+    every = spending.spends_of(budgets)
+    spends = spending.chosen(every, table, who)
     return page(
         request,
         "spending",
-        budgets=[each | {"curve": _curve(each)} for each in budgets],
-        quotas=oversight.quotas(service),
-        spenders=sorted({each.who for each in spending.chosen(budgets, "", "")}),
+        budgets=[each | {"curve": _curve(each["table"], every)} for each in budgets],
+        quotas=oversight.quota_balances(service),
+        spenders=sorted({each.who for each in every}),
         spends=spends[_PAGE * (number - 1) : _PAGE * number],
         count=len(spends),
         choice={"table": table, "who": who},
@@ -46,7 +46,7 @@ def overview(
 @deciders.get("/spending.csv")
 def export(service: Served, table: str = "", who: str = "") -> Response:
     return Response(
-        spending.as_csv(spending.chosen(spending.budgets(service), table, who)),
+        spending.as_csv(spending.chosen(spending.spends_of(spending.budgets(service)), table, who)),
         headers={"Content-Disposition": 'attachment; filename="spending.csv"'},
         media_type="text/csv",
     )
@@ -58,12 +58,16 @@ def spent_on(request: Request, service: Served, user: Caller, id: str) -> Respon
     if user.role == "steward" or service.approvals.is_under_review(id):
         return go_to(f"/jobs/{id}")
     job = service.jobs.get(id)
-    spends = spending.chosen(spending.budgets(service), "", job.user)
-    return page(request, "spent_on", job=job, spends=[each for each in spends if each.job == id])
+    costs = [
+        {"table": account.name, "measure": each.cost.measure, "amount": float(each.cost.amount)}
+        for account in service.accounts()
+        for each in charges.on_account(service, account, [job])
+    ]
+    return page(request, "spent_on", job=job, spends=costs)
 
 
-def _curve(budget: dict[str, Any]) -> list[views.View]:
-    if not (spends := spending.spends_of(budget)):
+def _curve(table: str, every: list[spending.Spend]) -> list[views.View]:
+    if not (spends := [each for each in every if each.table == table]):
         return []
     times = [datetime.fromisoformat(each.time).timestamp() for each in spends]
     points = list(zip(times, accumulate(each.amount for each in spends), strict=True))

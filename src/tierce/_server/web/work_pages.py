@@ -35,7 +35,10 @@ def workbench(
     request: Request, service: Served, user: Caller, kind: str, draft: str = "", like: str = ""
 ) -> Response:
     job = work_form.job_at(kind)
-    drafts, quotas = drafts_of(service, user, job.kind), oversight.quotas(service, user.name)
+    drafts, quotas = (
+        drafts_of(service, user, job.kind),
+        oversight.quota_balances(service, user.name),
+    )
     if like:
         found = Draft(fields=work_form.as_fields(service.job(user, like).request))
     elif draft:

@@ -11,7 +11,7 @@ from fastapi import Depends, Request, Response
 
 from tierce._jobs.wire import unpacked
 from tierce._server import catalogue
-from tierce._server.charges import statement
+from tierce._server.charges import balance
 from tierce._server.problems import problem_of
 from tierce._server.state.jobs import Job
 from tierce._server.state.users import User
@@ -89,7 +89,7 @@ def _forecast(
         dry_run=dry_run,
         remarks=job.delivery.remarks(dry_run),
         question=job.delivery.question(dry_run),
-        budget=statement(service, service.vault.account(name)),
+        budget=balance(service, service.vault.account(name)),
     )
 
 
@@ -113,7 +113,7 @@ def _form(
 ) -> Response:
     job, table = job_form.job_of_command(command), catalogue.table(service, name)
     budget, columns = (
-        statement(service, service.vault.account(name)),
+        balance(service, service.vault.account(name)),
         list(table["schema"]["columns"]),
     )
     measure = budget["measure"]

@@ -5,7 +5,7 @@ from importlib import resources
 from fastapi import Request, Response
 
 from tierce._server import catalogue, releases, stewardship
-from tierce._server.charges import statement
+from tierce._server.charges import balance
 from tierce._server.uploads.staging import Uploads
 from tierce._server.web import guard
 from tierce._server.web.guard import Caller, Served
@@ -31,7 +31,7 @@ def tables(request: Request, service: Served) -> Response:
         request,
         "steward/tables",
         tables=catalogue.tables(service),
-        budgets={account.name: statement(service, account) for account in service.vault.accounts()},
+        budgets={account.name: balance(service, account) for account in service.vault.accounts()},
         damaged=service.vault.damaged(),
         withdrawn=sorted(service.vault._catalogue.withdrawn()),
         uploads=Uploads(service.path).listed(),
@@ -48,7 +48,7 @@ def table(request: Request, service: Served, name: str, registered: bool = False
         account, jobs = service.vault.account(name), releases.stewards_jobs()
         values |= {
             "most_rows": service.settings.rows,
-            "budget": statement(service, account),
+            "budget": balance(service, account),
             "cap_in_words": cap_in_words(account.terms.total_budget),
             "jobs": [
                 job_form.heading(job) for job in sorted(jobs, key=lambda job: job.panel or "")

@@ -11,7 +11,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from tierce._schema.schema import load_schema
 from tierce._server import catalogue
-from tierce._server.charges import statement
+from tierce._server.charges import balance
 from tierce._server.service import Service
 from tierce._server.state.users import User
 from tierce._server.uploads import steps
@@ -198,7 +198,7 @@ def _consequences(service: Service, upload: Upload, outcome: Outcome) -> list[st
         f"{whom} protected as one person. That can never be changed.",
     ]
     if outcome.has_history or account.name != name:
-        budget = statement(service, account)
+        budget = balance(service, account)
         left = f"{budget['measure']} {budget['remaining'][budget['measure']]:.3g}"
         whose = (
             "keeps its budget" if account.name == name else f"shares the budget of {account.name}"

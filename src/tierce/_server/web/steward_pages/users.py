@@ -23,7 +23,7 @@ _USERS, _NONCE_BYTES = "/steward/users", 16
 
 @stewards.get(_USERS)
 def users(request: Request, service: Served) -> Response:
-    values = {"tables": catalogue.tables(service), "quotas": oversight.quotas(service)}
+    values = {"tables": catalogue.tables(service), "quotas": oversight.quota_balances(service)}
     measures = {each.name: each.terms.total_budget.measure for each in service.vault.accounts()}
     return page(
         request, "steward/users", 200, measures=measures, users=service.users.listed(), **values
