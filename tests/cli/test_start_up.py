@@ -27,12 +27,22 @@ for source in ("--vault v", *files):
     print("Loaded:", *sys.modules, file=sys.stderr)
 """
 UNNEEDED = {
-    *("fastapi", "jinja2", "matplotlib", "numba", "pandas", "polars", "psycopg", "pyspark"),
+    *(
+        "duckdb",
+        "fastapi",
+        "jinja2",
+        "matplotlib",
+        "numba",
+        "pandas",
+        "polars",
+        "psycopg",
+        "pyspark",
+    ),
     *("pyarrow.dataset", "rich", "scipy", "sklearn", "sqlglot.dialects.postgres"),
     *("tierce._cli.commands", "tierce._server", "tierce._steward"),
     *("tierce._client.calls", "tierce._features.marginals", "tierce._features.regression"),
 }
-UNNEEDED_IN_A_VAULT = {"duckdb", "numpy.random", "pyarrow.compute", "pyarrow.csv"}
+UNNEEDED_IN_A_VAULT = {"numpy.random", "pyarrow.compute", "pyarrow.csv"}
 
 
 def test_a_small_query_loads_no_library_that_it_does_not_use(tmp_path):
@@ -45,7 +55,7 @@ def test_a_small_query_loads_no_library_that_it_does_not_use(tmp_path):
     assert (done.returncode, done.stdout.count("AVG(age)")) == (0, 3), done.stderr
     in_a_vault, _, loaded = (set(each.split()) for each in done.stderr.split("Loaded:")[1:])
     assert not UNNEEDED_IN_A_VAULT & in_a_vault
-    assert "duckdb" in loaded
+    assert "sqlglot" in in_a_vault
     assert not UNNEEDED & loaded
 
 
