@@ -138,10 +138,10 @@ def _check_depth(tree: Node) -> None:
 
 
 def _check_aliases(tree: Node) -> None:
-    for node in tree.find_all(exp.Alias, exp.TableAlias):
-        for name in [node.alias] if isinstance(node, exp.Alias) else [x.name for x in node.columns]:
-            if len(name) > MAX_ALIAS:
-                raise InputError(
-                    f"The alias {name[:20]!r}... has {len(name):,} characters, over the limit of "
-                    f"{MAX_ALIAS}. Shorten it."
-                )
+    names = [each.alias for each in tree.find_all(exp.Alias)]
+    names += [column.name for each in tree.find_all(exp.TableAlias) for column in each.columns]
+    if len(name := max(names, key=len, default="")) > MAX_ALIAS:
+        raise InputError(
+            f"The alias {name[:20]!r}... has {len(name):,} characters, over the limit of "
+            f"{MAX_ALIAS}. Shorten it."
+        )
