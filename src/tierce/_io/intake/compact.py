@@ -18,7 +18,8 @@ def compact(values: pa.Array, reader: CellReader) -> pa.Array:
         return pa.DictionaryArray.from_arrays(indices, reader.codes, safe=False)
     if isinstance(column, Integer) and column.min is not None and column.max is not None:
         return values.cast(_narrowest(column.min, column.max), safe=False)
-    return values
+    # A copy, since these rows are kept: the reader can then use its roomier buffers again.
+    return pa.concat_arrays([values], memory_pool=pa.system_memory_pool())
 
 
 def _narrowest(low: int, high: int) -> pa.DataType:
