@@ -44,7 +44,9 @@ class SqlBackend:
         # An answer that is refined in steps needs one scan.
         if self._last is None or self._last[0] != plan:
             self._last = plan, self._sums(plan)
-        return [each.copy() for each in self._last[1]]
+            for each in self._last[1]:
+                each.flags.writeable = False
+        return list(self._last[1])
 
     def _sums(self, plan: Sums) -> list[NDArray[Any]]:
         size = len(plan.groups.values)

@@ -5,11 +5,13 @@ It takes the same steps as `_backends.sums` does in SQL, which has the reasons f
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierce._arrays import Mask
@@ -25,11 +27,12 @@ from tierce._relations.scalar import TRUE
 
 Floats = NDArray[np.float64]
 _LOW_BITS = 32
+_GROUPS_AT_ONCE = 1 << 14
 _SAFE_ROWS = 1 << 18  # so many full weights, and a carried total, fit in 63 bits
 
 
 def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]]:
-    """For each block, Python's integers by group and component."""
+    """For each block, integers by group and component. They are Python's where 64 bits are few."""
     keys, blocks = plan.groups.keys, plan.blocks
     index = KeyIndex(plan.groups.values, [key.type for key in keys])
     used = [*keys, *(each for block in blocks for each in (block.condition, *operands_of(block)))]
@@ -37,8 +40,13 @@ def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]
     def empty() -> list[list[_Totals]]:
         return [[_Totals(index.size) for _ in range(block.components)] for block in blocks]
 
-    def of_part(batches: Iterator[Batch], evaluator: Evaluator) -> list[list[_Totals]]:
-        totals = empty()
+    idle = [empty()]  # a part adds to an earlier one's totals, so there are as many as threads
+
+    def of_part(batches: Iterator[Batch], evaluator: Evaluator) -> None:
+        try:
+            totals = idle.pop()
+        except IndexError:
+            totals = empty()
         for batch in batches:
             found = evaluator.keys(batch, keys)
             places, cells = (
@@ -47,16 +55,30 @@ def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]
             )
             for block, own in zip(blocks, totals, strict=True):
                 _add(plan, block, batch, evaluator, places, cells, own)
-        return totals
+        idle.append(totals)
 
-    totals = empty()
-    for part in Stream(tables, plan.relation, used).by_part(of_part):
-        for total, more in zip(itertools.chain(*totals), itertools.chain(*part), strict=True):
+    deque(Stream(tables, plan.relation, used).by_part(of_part), maxlen=0)
+    if index.size > _GROUPS_AT_ONCE:
+        pa.default_memory_pool().release_unused()  # the answer needs that room, and not in Arrow
+    totals = idle.pop()
+    while idle:
+        for total, more in zip(itertools.chain(*totals), itertools.chain(*idle.pop()), strict=True):
             total.merge(more)
-    return [
-        np.stack(components_of(plan, block, [each.exact() for each in own]), axis=1)
-        for block, own in zip(blocks, totals, strict=True)
-    ]
+    return [_exact(plan, block, own) for block, own in zip(blocks, totals, strict=True)]
+
+
+def _exact(plan: Sums, block: Block, totals: "list[_Totals]") -> NDArray[Any]:
+    """A few groups at a time, since Python's integers take five times the memory."""
+    sums = np.zeros((len(plan.groups.values), block.components), np.int64)
+    for start in range(0, len(sums), _GROUPS_AT_ONCE):
+        groups = slice(start, start + _GROUPS_AT_ONCE)
+        found = np.stack(components_of(plan, block, [each.exact(groups) for each in totals]), 1)
+        try:
+            sums[groups] = found
+        except OverflowError:
+            sums = sums.astype(object)
+            sums[groups] = found
+    return sums
 
 
 class _Totals:
@@ -77,12 +99,13 @@ class _Totals:
             self._rows += len(places[own])
 
     def merge(self, other: "_Totals") -> None:
+        self._carry()
         self._low += other._low
         self._high += other._high
         self._carry()
 
-    def exact(self) -> NDArray[Any]:
-        low, high = self._low[:-1].astype(object), self._high[:-1]
+    def exact(self, groups: slice) -> NDArray[Any]:
+        low, high = self._low[:-1][groups].astype(object), self._high[:-1][groups]
         return (high.astype(object) << _LOW_BITS) + low if high.any() else low
 
     def _carry(self) -> None:
