@@ -40,7 +40,9 @@ def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]
     def empty() -> list[list[_Totals]]:
         return [[_Totals(index.size) for _ in range(block.components)] for block in blocks]
 
-    idle = [empty()]  # a part adds to an earlier one's totals, so there are as many as threads
+    # A part adds to an earlier one's totals. These two are made here, since memory that another
+    # thread takes is not used again for the answer.
+    idle = [empty(), empty()]
 
     def of_part(batches: Iterator[Batch], evaluator: Evaluator) -> None:
         try:
