@@ -58,9 +58,9 @@ def to_numpy(values: pa.Array) -> NDArray[Any]:
 
 def to_mask(truths: pa.Array) -> Mask:
     """A null is false."""
-    data = np.frombuffer(truths.buffers()[1] or b"", np.uint8)
-    bits = np.unpackbits(data, count=truths.offset + len(truths), bitorder="little")
-    mask = bits[truths.offset :].view(bool)
+    start, skipped = divmod(truths.offset, 8)
+    data = np.frombuffer(truths.buffers()[1] or b"", np.uint8)[start:]
+    mask = np.unpackbits(data, count=skipped + len(truths), bitorder="little")[skipped:].view(bool)
     return mask & to_mask(truths.is_valid()) if truths.null_count else mask
 
 

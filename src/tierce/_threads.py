@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ _MOST_THREADS = 8
 
 def in_threads(
     job: Callable[[Item], Result], items: Iterable[Item], most: int = _MOST_THREADS
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """The results in the items' order. Only a few items are in hand at once."""
     workers, items = min(os.cpu_count() or 1, _MOST_THREADS, most), iter(items)
     first = list(islice(items, 2))

@@ -150,7 +150,7 @@ def test_rows_past_the_memory_give_the_same_sums(has_unit, disk_share, reads, mo
 @pytest.mark.parametrize("has_unit", [False, True])
 def test_rows_that_duckdb_sorts_give_the_same_sums_as_streamed_ones(has_unit, monkeypatch):
     streamed = sums_of(table(1500), has_unit)
-    monkeypatch.setattr(design_rows, "can_stream", lambda *_: False)
+    monkeypatch.setattr(design_rows.Stream, "of", lambda *_: None)
     monkeypatch.setattr(parts, "BATCH_ROWS", 100)
     found = sums_of(table(1500), has_unit)
     assert [each.tolist() for each in found] == [each.tolist() for each in streamed]

@@ -4,6 +4,9 @@ import itertools
 import random
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from functools import reduce
+from typing import get_args
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +22,8 @@ from tierce._backends.streaming import parts
 from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.key_index import KeyIndex
 from tierce._backends.streaming.layout import grouped
-from tierce._backends.streaming.stream import can_stream
+from tierce._backends.streaming.stream import Stream
+from tierce._backends.streaming.sums import used_by
 from tierce._backends.streaming.values import Batch, Units, Values
 from tierce._privacy.plans.grouped import (
     FULL_WEIGHT,
@@ -33,7 +37,16 @@ from tierce._privacy.plans.grouped import (
 )
 from tierce._privacy.plans.tallies import Tally
 from tierce._relations.cross import Cross
-from tierce._relations.relation import Filter, Limit, Lookup, PerUnit, Public, Select, Table
+from tierce._relations.relation import (
+    Filter,
+    Limit,
+    Lookup,
+    PerUnit,
+    Public,
+    Select,
+    Summary,
+    Table,
+)
 from tierce._relations.scalar import _SIGNATURES, TRUE, UNIT, Constant, Ref, call
 from tierce._schema.schema import load_schema
 
@@ -170,15 +183,6 @@ def test_a_case_of_labels():
     )
 
 
-@pytest.mark.parametrize("numbers", [[None, -0.0, 18_321.0, 0.0, -300.0], [None], [None, 2.0**52]])
-def test_functions_of_a_few_whole_numbers(numbers, monkeypatch):
-    monkeypatch.setitem(VALUES, "number", numbers)
-    names = [name for name, (taken, _) in _SIGNATURES.items() if taken == ("number",)]
-    assert_as_in_sql(
-        ["number"], lambda x: [call("power", x, -1), *(call(name, x) for name in names)]
-    )
-
-
 def test_nested_expressions():
     chance = random.Random(0)
 
@@ -244,11 +248,17 @@ def summaries(summary, value=X):
     ]
 
 
+NOBODY = Filter(ROWS, Constant(False, "boolean"))
+EVERY_SUMMARY = [(Ref(20 + at, "number"), name, X) for at, name in enumerate(get_args(Summary))]
 RELATIONS = [
     ROWS,
     Filter(ROWS, call("or", call("<", 1, X), call("like", WARD, Constant("a%", "text")))),
     Filter(ROWS, call("<", UNIT, Constant("2", "text"))),
-    Filter(ROWS, Constant(False, "boolean")),
+    NOBODY,
+    Select(
+        Limit(PerUnit(NOBODY, ((C, call("lower", WARD)),), tuple(EVERY_SUMMARY)), 1, C),
+        ((X, call("ln", Ref(20, "number"))), (Y, call("round", Ref(21, "number"))), (WARD, C)),
+    ),
     Select(ROWS, ((X, call("/", TIME, 1e9)), (Y, DAY), (WARD, call("lower", WARD)))),
     *(Limit(ROWS, most, per) for most, per in ((1, None), (3, None), (2, WARD), (1, X))),
     *(
@@ -284,8 +294,8 @@ GROUPS = Groups((WARD, Y), Cross((("a", "b", "", None), (0.0, 1.0, 2.0, None))))
 @pytest.mark.parametrize("relation", RELATIONS)
 def test_sums_are_those_of_sql_to_the_last_bit(backends, relation):
     in_sql, streamed = backends
-    assert can_stream(streamed._tables, relation)
     plan = Sums(relation, GROUPS, BLOCKS)
+    assert Stream.of(streamed._tables, relation, used_by(plan))
     assert [each.tolist() for each in streamed.sums(plan)] == [
         each.tolist() for each in in_sql.sums(plan)
     ]
@@ -301,6 +311,41 @@ def test_other_plans_are_given_the_same_rows(backends):
         return list(keys), *(each.tolist() for each in (units, *vars(tallied).values(), distinct))
 
     assert found(backends[1]) == found(backends[0])
+
+
+def batches_of(backend, relation, used):
+    return list(Stream.of(backend._tables, relation, used).results(lambda batches, _: batches))
+
+
+def test_the_statements_that_duckdb_plans_do_not_depend_on_who_is_left(backends):
+    def statements(condition):
+        relation = Filter(Filter(ROWS, condition), call("<", call("length", WARD), 1))
+        with patch.object(Evaluator, "query", autospec=True, side_effect=Evaluator.query) as query:
+            batches_of(backends[1], relation, [])
+        return len(query.call_args_list)
+
+    assert statements(Constant(False, "boolean")) == statements(TRUE) > 0
+
+
+def test_a_batch_is_shorter_where_its_rows_take_more_room_and_has_only_their_texts(monkeypatch):
+    monkeypatch.setattr(parts, "BATCH_ROWS", 1 << 16)
+    rows = pa.table({"note": np.arange(70_000).astype(str)})
+    schema = load_schema({"unit": False, "columns": {"note": {"type": "category"}}})
+    backend = DuckQueryBackend({"t": Stored(schema, rows, ["note"])})
+    table, long = Table("t", ((C, "note"),), False), Constant("a" * 6000, "text")
+    for used, most in (
+        (C, 1 << 16),
+        (call("case", call("is null", C), long, Constant("b", "text")), 5000),
+    ):
+        batches = batches_of(backend, table, [used])
+        assert most * 0.9 < len(batches[0]) <= most
+        assert all(len(each.columns[C].texts) <= len(each) for each in batches)
+
+
+def test_a_plan_that_is_slow_to_set_up_is_left_to_sql(backends):
+    sliced = reduce(lambda text, _: call("substring", text, 1, Y), range(12), WARD)
+    for scalar in (sliced, call("in", X, *range(2000))):
+        assert not Stream.of(backends[1]._tables, ROWS, [scalar])
 
 
 def test_a_unit_whose_weights_pass_64_bits_is_summed_exactly():

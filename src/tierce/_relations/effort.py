@@ -59,6 +59,10 @@ class Effort:
         """To work these out on all the `rows`."""
         return self.rows * self._on_a_row(scalars)
 
+    def bytes_of(self, scalars: Iterable[Scalar]) -> int:
+        """To hold their values on one row."""
+        return sum(self._value(each).characters + _TO_COPY_A_NUMBER for each in scalars)
+
     def _of(self, relation: Relation) -> tuple[int, int]:
         if isinstance(relation, Table):
             for ref in columns_of(relation):
@@ -105,8 +109,7 @@ class Effort:
         return sum(value.steps for value in values.values())
 
     def _copying(self, relation: Relation) -> int:
-        sizes = (self._value(ref).characters + _TO_COPY_A_NUMBER for ref in columns_of(relation))
-        return _TO_MAKE_A_ROW + sum(sizes)
+        return _TO_MAKE_A_ROW + self.bytes_of(columns_of(relation))
 
     def _sorting(self, relation: Relation) -> int:
         return TO_LIMIT_A_ROW + 2 * self._copying(relation)

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 from tierce._audit.replay import PrivacyFaultError
-from tierce._backends.streaming import stream, sums
+from tierce._backends.streaming import steps, sums
 from tierce._privacy import partition_selection
 
 from helpers.clinic_tables import SCHEMAS, Generated, tables
@@ -145,7 +145,7 @@ def test_the_order_of_rows_changes_nothing(sql, open_pair):
     ("sql", "owner", "name", "fault"),
     [
         ("SELECT COUNT(*) FROM visits", sums, "SHRINK", 2.0),
-        ("SELECT MEDIAN(cost) FROM visits", stream, "limited", lambda _, rows, *__: rows),
+        ("SELECT MEDIAN(cost) FROM visits", steps, "limited", lambda _, rows, *__: rows),
         (
             "SELECT DISTINCT ward FROM visits",
             partition_selection,

@@ -39,7 +39,11 @@ class Parts:
         self._keys = [(each, Key(own, each.type, len(own))) for each, own in self._levels.items()]
 
     def __len__(self) -> int:
-        return len(self._numbers) + len(self._levels)
+        return len(self.scalars)
+
+    @property
+    def scalars(self) -> list[Scalar]:
+        return [*self._numbers, *self._levels]
 
     def on(self, batch: Batch, evaluator: Evaluator) -> list[Values]:
         plain = [each for each in self._numbers if each.type != "text"]

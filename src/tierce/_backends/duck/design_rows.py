@@ -17,7 +17,7 @@ from tierce._backends.duck.spill_cache import Cached, SpillCache
 from tierce._backends.duck.vector_loops import Integers
 from tierce._backends.sessions import Stored
 from tierce._backends.streaming.evaluator import Evaluator
-from tierce._backends.streaming.stream import Stream, can_stream
+from tierce._backends.streaming.stream import Stream
 from tierce._backends.streaming.values import Batch
 from tierce._privacy.plans.vectors import Design, Floats
 from tierce._relations.relation import rows_per_unit
@@ -56,9 +56,8 @@ class DesignRows:
 
     def _read(self) -> Iterator[Packed]:
         tables, relation, values = self._tables, self.design.relation, self.design.values
-        if can_stream(tables, relation):
-            for part in Stream(tables, relation, values).by_part(lambda *x: [*self._packed(*x)]):
-                yield from part
+        if stream := Stream.of(tables, relation, self.parts.scalars):
+            yield from stream.results(self._packed)
         else:
             with np.errstate(all="ignore"), Evaluator() as evaluator:
                 yield from self._packed(batches_from_sql(tables, relation, values), evaluator)

@@ -15,8 +15,8 @@ from tierce._backends.relations import U
 from tierce._backends.sessions import Statement, Stored
 from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.layout import grouped
-from tierce._backends.streaming.stream import Stream, can_stream
-from tierce._backends.streaming.sums import streamed_sums
+from tierce._backends.streaming.stream import Stream
+from tierce._backends.streaming.sums import streamed_sums, used_by
 from tierce._backends.streaming.values import Batch
 from tierce._privacy.backend import Holdings
 from tierce._privacy.plans.grouped import OpenKeys, Sums
@@ -45,8 +45,8 @@ class DuckQueryBackend(SqlBackend):
         return Holdings(LazyRows(table), unit_at, key_at)
 
     def _sums(self, plan: Sums) -> list[NDArray[Any]]:
-        if self._can_stream(plan.relation):
-            return streamed_sums(self._tables, plan)
+        if stream := self._stream(plan.relation, used_by(plan)):
+            return streamed_sums(stream, plan)
         return super()._sums(plan)
 
     @contextmanager
@@ -54,25 +54,25 @@ class DuckQueryBackend(SqlBackend):
         self, relation: Relation, used: Sequence[Scalar]
     ) -> Iterator[tuple[Statement, Layers]]:
         """DuckDB is handed the rows once the steps that group units are done."""
-        if not (_groups_units(relation) and self._can_stream(relation)):
+        refs = list({ref: None for each in used for ref in refs_in(each)}) or [UNIT]
+        if not (stream := _groups_units(relation) and self._stream(relation, refs)):
             with self._reading(relation) as reading:
                 yield reading
             return
-        refs = list({ref: None for each in used for ref in refs_in(each)}) or [UNIT]
         schema = pa.schema([(name_of(ref), arrow_type(ref.type)) for ref in refs])
 
-        def in_arrow(batches: Iterator[Batch], _: Evaluator) -> list[pa.RecordBatch]:
-            each = ([batch.columns[ref].to_arrow() for ref in refs] for batch in batches)
-            return [pa.record_batch(columns, schema.names).cast(schema) for columns in each]
+        def in_arrow(batches: Iterator[Batch], _: Evaluator) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                columns = [batch.columns[ref].to_arrow() for ref in refs]
+                yield pa.record_batch(columns, schema.names).cast(schema)
 
-        parts = Stream(self._tables, relation, refs).by_part(in_arrow)
-        reader = pa.RecordBatchReader.from_batches(schema, (b for part in parts for b in part))
+        reader = pa.RecordBatchReader.from_batches(schema, stream.results(in_arrow))
         with DuckSession().statement() as statement:
             yield statement, Layers(statement.dialect, f"SELECT * FROM {statement.view(reader)}")
 
-    def _can_stream(self, relation: Relation) -> bool:
+    def _stream(self, relation: Relation, used: Sequence[Scalar]) -> Stream | None:
         self._tables = {name: as_grouped(table) for name, table in self._tables.items()}
-        return can_stream(self._tables, relation)
+        return Stream.of(self._tables, relation, used)
 
 
 def as_grouped(table: Stored) -> Stored:

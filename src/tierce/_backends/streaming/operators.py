@@ -69,10 +69,8 @@ def _of_labels(scalar: Call | Constant) -> Function:
     """For a constant text, or a "case" of them: the same for their places in a list."""
     constants = [each for each in _branches(scalar) if isinstance(each, Constant)]
     labels = [each.value for each in dict.fromkeys(constants) if each.value is not None]
-    texts, places = (
-        Texts(arrow_array(labels, "text")),
-        {v: float(at) for at, v in enumerate(labels)},
-    )
+    texts = Texts(arrow_array(labels, "text"))
+    places: dict[Value, float] = {label: float(at) for at, label in enumerate(labels)}
 
     def coded(part: Scalar) -> Scalar:
         if isinstance(part, Constant) and part.type == "text":

@@ -13,13 +13,14 @@ from tierce._backends.sessions import Stored
 from tierce._backends.streaming.values import Batch, Places, Texts, Units, Values, validity
 from tierce._relations.scalar import UNIT, Ref
 
-BATCH_ROWS = 1 << 16  # a few columns of these fit in a core's cache
-_PART_ROWS = 1 << 20
+BATCH_ROWS = 1 << 16  # at most: a few columns of these fit in a core's cache
+PART_ROWS = 1 << 19  # about as many as a row group has
 Reader = Callable[[], Iterator[Batch]]
 
 
-def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool) -> list[Reader]:
-    """One for each part, which any thread may call. `with_ids` adds the column `UNIT`."""
+def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool, rows: int) -> list[Reader]:
+    """One for each part, which any thread may call. A batch ends with the unit that takes it
+    past so many rows. `with_ids` adds the column `UNIT`."""
     unit, names = table.schema.unit, list(dict.fromkeys(fields.values()))
     if isinstance(table.rows, pa.Table):
         stored = table.rows.column_names
@@ -31,10 +32,12 @@ def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool) -> list[Re
         row_group = partial(_row_group, table.rows, metadata, texts)
         loaders = [partial(row_group, at) for at in range(metadata.num_row_groups)]
     if not unit:
-        return [partial(_single_rows, partial(load, names), fields) for load in loaders]
+        return [partial(_single_rows, partial(load, names), fields, rows) for load in loaders]
     marker, ids = stored[-1], unit.column if with_ids else None
     read = [*names, marker, *filter(None, [ids])]
-    return [partial(_whole_units, partial(load, read), fields, marker, ids) for load in loaders]
+    return [
+        partial(_whole_units, partial(load, read), fields, rows, marker, ids) for load in loaders
+    ]
 
 
 def with_starts(part: pa.Table, marker: str) -> tuple[pa.Table, Places]:
@@ -50,7 +53,7 @@ def with_starts(part: pa.Table, marker: str) -> tuple[pa.Table, Places]:
 def chunks_of(rows: pa.Table) -> Iterator[pa.Table]:
     """Small ones are joined, since each part has sums of its own."""
     starts = np.cumsum([0, *(len(chunk) for chunk in rows.to_batches())])
-    return (rows[start:end] for start, end in pairwise(starts[_cuts(starts, _PART_ROWS)].tolist()))
+    return (rows[start:end] for start, end in pairwise(starts[_cuts(starts, PART_ROWS)].tolist()))
 
 
 def _row_group(
@@ -63,40 +66,47 @@ def _row_group(
         return file.read_row_group(at, names, use_threads=False)
 
 
-def _single_rows(load: Callable[[], pa.Table], fields: Mapping[Ref, str]) -> Iterator[Batch]:
-    rows = load()
-    columns, edges = _columns(rows, fields), np.arange(min(BATCH_ROWS, rows.num_rows) + 1)
-    for start in range(0, rows.num_rows, BATCH_ROWS):
-        size = min(BATCH_ROWS, rows.num_rows - start)
-        own = {ref: values.at(slice(start, start + size)) for ref, values in columns.items()}
-        yield Batch(Units(edges[: size + 1]), own)
+def _single_rows(
+    load: Callable[[], pa.Table], fields: Mapping[Ref, str], most: int
+) -> Iterator[Batch]:
+    part = load()
+    columns, edges = _Columns(part, fields), np.arange(min(most, part.num_rows) + 1)
+    for start in range(0, part.num_rows, most):
+        size = min(most, part.num_rows - start)
+        yield Batch(Units(edges[: size + 1]), columns.of(slice(start, start + size)))
 
 
 def _whole_units(
-    load: Callable[[], pa.Table], fields: Mapping[Ref, str], marker: str, ids: str | None
+    load: Callable[[], pa.Table], fields: Mapping[Ref, str], most: int, marker: str, ids: str | None
 ) -> Iterator[Batch]:
-    rows, starts = with_starts(load(), marker)
-    columns = _columns(rows, fields)
-    texts = _whole(rows[ids]).take(from_numpy(starts[:-1])) if ids else None
-    for first, last in pairwise(_cuts(starts, BATCH_ROWS).tolist()):
-        own = slice(starts[first], starts[last])
+    part, starts = with_starts(load(), marker)
+    columns = _Columns(part, fields)
+    texts = _whole(part[ids]).take(from_numpy(starts[:-1])) if ids else None
+    for first, last in pairwise(_cuts(starts, most).tolist()):
         units = Units(starts[first : last + 1] - starts[first])
-        batch = Batch(units, {ref: each.at(own) for ref, each in columns.items()})
+        own = columns.of(slice(int(starts[first]), int(starts[last])))
         if texts is not None:
-            batch = batch.with_columns(
-                {UNIT: Values(units.of_rows, None, Texts(texts[first:last]))}
-            )
-        yield batch
+            own[UNIT] = Values(units.of_rows, None, Texts(texts[first:last]))
+        yield Batch(units, own)
+
+
+class _Columns:
+    """A part's batches share its distinct texts. Its numbers become floats a batch at a time."""
+
+    def __init__(self, part: pa.Table, fields: Mapping[Ref, str]) -> None:
+        arrays = {ref: _whole(part[name]) for ref, name in fields.items()}
+        self._texts = {ref: Values.from_arrow(arrays[ref]) for ref in fields if ref.type == "text"}
+        self._others = {ref: arrays[ref] for ref in fields if ref.type != "text"}
+
+    def of(self, rows: slice) -> dict[Ref, Values]:
+        texts = {ref: values.at(rows).compacted() for ref, values in self._texts.items()}
+        return texts | {ref: Values.from_arrow(array[rows]) for ref, array in self._others.items()}
 
 
 def _cuts(starts: Places, rows: int) -> Places:
     """The places in `starts`, which ends with the number of rows, that are about `rows` apart."""
     cuts = np.searchsorted(starts, np.arange(0, starts[-1], rows))
     return np.array(sorted({*cuts.tolist(), len(starts) - 1}))
-
-
-def _columns(rows: pa.Table, fields: Mapping[Ref, str]) -> dict[Ref, Values]:
-    return {ref: Values.from_arrow(_whole(rows[name])) for ref, name in fields.items()}
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

@@ -131,7 +131,7 @@ def _sum(values: Values, groups: Grouping) -> Values:
 
 def _wide_totals(groups: Grouping, integers: NDArray[np.int64]) -> NDArray[np.float64]:
     """The float that is nearest to each exact sum, whichever way it is worked out."""
-    if max(int(integers.max()), -int(integers.min())) * len(integers) < 1 << 63:
+    if max(int(integers.max(initial=0)), -int(integers.min(initial=0))) * len(integers) < 1 << 63:
         return groups.totals(integers).astype(float)
     low = groups.totals(integers & _LOW_MASK)
     high = groups.totals(integers >> _LOW_BITS) + (low >> _LOW_BITS)

@@ -1,87 +1,117 @@
-"""A relation's rows, in batches of whole units."""
+"""A relation's rows, in batches of whole units.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+A server's release times assume that one unit can add little time or memory. Shortcuts are taken by
+batch, so one unit can change what its whole batch costs. Hence a batch is shorter where its rows
+take more work, and what costs the same for any number of rows is done even if none is left.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import partial, reduce
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
 
 from tierce._backends.sessions import Stored, quiet_failure
-from tierce._backends.streaming.evaluator import Evaluator
-from tierce._backends.streaming.key_index import KeyIndex
-from tierce._backends.streaming.parts import Reader, readers
-from tierce._backends.streaming.per_unit import limited, summarised
-from tierce._backends.streaming.values import Batch, Values, both
+from tierce._backends.streaming import parts
+from tierce._backends.streaming.evaluator import Evaluator, Split
+from tierce._backends.streaming.parts import Reader
+from tierce._backends.streaming.steps import Step, can_bind, function_of, has_step, scalars_of
+from tierce._backends.streaming.values import Batch
+from tierce._relations.dialects.duck import DuckDialect
+from tierce._relations.effort import Effort
 from tierce._relations.relation import (
-    Filter,
     Join,
     Limit,
-    Lookup,
-    PerUnit,
     Relation,
-    Select,
     Table,
     Window,
     columns_of,
-    rows_per_unit,
 )
-from tierce._relations.scalar import TRUE, UNIT, Scalar, refs_in
+from tierce._relations.scalar import UNIT, Call, Scalar, refs_in
+from tierce._storage.memory import working_bytes
 from tierce._threads import in_threads
 
 Result = TypeVar("Result")
-Step = Callable[[Batch, Evaluator], Batch]
+Work = Callable[[Iterator[Batch], Evaluator], Iterable[Result]]
 _MOST_THREADS = 4  # Python's share of the work leaves more of them waiting
-
-
-def can_stream(tables: Mapping[str, Stored], relation: Relation) -> bool:
-    """It depends on the plan and on a table's format, and never on the rows."""
-    match relation:
-        case Table():
-            return not relation.has_unit or tables[relation.name].is_grouped
-        case Join() | Window():
-            return False
-        case Lookup() if relation.fan_out > 1:
-            return False
-        case PerUnit() if any(ref.type == "text" for ref, _, _ in relation.summaries):
-            return False
-    return can_stream(tables, relation.source)
+_BATCH_STEPS, _FEWEST_ROWS = 1 << 25, 1 << 12
+# Python goes through each node, and DuckDB plans its SQL, again for each batch.
+_MOST_NODES, _MOST_SQL, _SQL_FOR_A_STATEMENT = 1500, 4000, 300
 
 
 class Stream:
-    def __init__(
-        self, tables: Mapping[str, Stored], relation: Relation, used: Iterable[Scalar] = ()
-    ) -> None:
-        """`used` are the expressions that will be worked out on the batches."""
-        self._steps, scalars = list[Step](), list(used)
-        while not isinstance(relation, Table):
-            assert not isinstance(relation, Join | Window)
-            columns_of(relation)  # it refuses a step that writes the unit's column
-            step, read = _step_of(relation)
-            self._steps.insert(0, step)
-            scalars, relation = scalars + read, relation.source
-        self._table, self._stored = relation, tables[relation.name]
-        if relation.has_unit != bool(self._stored.schema.unit):
+    @classmethod
+    def of(
+        cls, tables: Mapping[str, Stored], relation: Relation, used: Sequence[Scalar]
+    ) -> "Stream | None":
+        """None if it is left to SQL, which depends on the plan and on a table's format, and never
+        on the rows. `used` are the expressions that will be worked out on the batches."""
+        steps, table = list[Step](), relation
+        while not isinstance(table, Table):
+            if isinstance(table, Join | Window) or not has_step(table):
+                return None
+            steps, table = [table, *steps], table.source
+        stored = tables[table.name]
+        if table.has_unit != bool(stored.schema.unit):
             raise ValueError("A plan takes a table's unit from its schema.")
-        self._with_ids = any(UNIT in refs_in(each) for each in scalars)
+        scalars = [*used, *(each for step in steps for each in scalars_of(step))]
+        if (table.has_unit and not stored.is_grouped) or _is_large(scalars):
+            return None
+        with_ids = any(UNIT in refs_in(each) for each in scalars)
+        effort = Effort(relation)
+        work = effort.steps + effort.steps_for(used) + effort.bytes_of(filter(_is_number, used))
+        rows = min(max(_BATCH_STEPS // work, _FEWEST_ROWS), parts.BATCH_ROWS)
+        # A thread holds a part's columns, and its results wait their turn.
+        held = 2 * parts.PART_ROWS * effort.bytes_of([*columns_of(table), *used, UNIT])
+        read = partial(parts.readers, stored, dict(table.fields), with_ids, rows)
+        return cls(read, steps, min(working_bytes() // held, _MOST_THREADS))
 
-    def by_part(self, work: Callable[[Iterator[Batch], Evaluator], Result]) -> Iterator[Result]:
-        """Does the work on each part's batches, in threads."""
+    def __init__(self, read: Callable[[], list[Reader]], steps: list[Step], threads: int) -> None:
+        self._read, self._threads = read, threads
+        self._steps = list(map(function_of, steps))
+        self._shuffles = any(isinstance(each, Limit) and can_bind(each) for each in steps)
 
-        def of_part(read: Reader) -> Result:
-            with np.errstate(all="ignore"), Evaluator() as evaluator:
-                return work(self._batches(read, evaluator), evaluator)
-
+    def results(self, work: Work[Result]) -> Iterator[Result]:
+        """What the work gives for each part's batches, in order. A batch may be empty."""
         _keep_freed_memory()
-        with quiet_failure():
-            parts = readers(self._stored, dict(self._table.fields), self._with_ids)
-            yield from in_threads(of_part, parts, _MOST_THREADS)
+        with quiet_failure(), ExitStack() as stack:
+            idle = list[Evaluator]()
+
+            def of_part(read: Reader) -> Iterator[Result]:
+                try:
+                    evaluator = idle.pop()
+                except IndexError:
+                    evaluator = stack.enter_context(Evaluator())
+                if self._shuffles:
+                    evaluator.database  # noqa: B018
+                yield from _without_warnings(work, self._batches(read, evaluator), evaluator)
+                idle.append(evaluator)
+
+            if self._threads < 2:
+                yield from chain.from_iterable(map(of_part, self._read()))
+                return
+            found = in_threads(lambda read: list(of_part(read)), self._read(), self._threads)
+            yield from chain.from_iterable(stack.enter_context(closing(found)))
 
     def _batches(self, read: Reader, evaluator: Evaluator) -> Iterator[Batch]:
         for batch in read():
-            for step in self._steps:
-                batch = step(batch, evaluator) if len(batch) else batch
-            if len(batch):
-                yield batch
+            yield reduce(lambda rows, step: step(rows, evaluator), self._steps, batch)
+
+
+def _without_warnings(
+    work: Work[Result], batches: Iterator[Batch], evaluator: Evaluator
+) -> Iterator[Result]:
+    """NumPy's would tell of a row. Its setting is a thread's own, and any thread may ask next."""
+    with np.errstate(all="ignore"):
+        found = iter(work(batches, evaluator))
+    while True:
+        with np.errstate(all="ignore"):
+            following = list(islice(found, 1))
+        if not following:
+            return
+        yield following.pop()
 
 
 def _keep_freed_memory() -> None:
@@ -90,59 +120,12 @@ def _keep_freed_memory() -> None:
     np.empty(24 << 20, np.uint8)
 
 
-def _step_of(relation: Filter | Select | Lookup | PerUnit | Limit) -> tuple[Step, list[Scalar]]:
-    """With the expressions that it reads."""
-    match relation:
-        case Filter():
-            return partial(_filtered, relation.condition), [relation.condition]
-        case Select():
-            return partial(_selected, relation), [value for _, value in relation.outputs]
-        case Lookup():
-            return _Joined(relation), [relation.condition, *(key for _, key in relation.keys)]
-        case PerUnit():
-            read = [*(key for _, key in relation.keys), *(each[2] for each in relation.summaries)]
-            return partial(summarised, relation), read
-    if (rows_per_unit(relation.source) or relation.rows + 1) <= relation.rows:
-        return partial(_filtered, TRUE), []
-    return partial(limited, relation), [UNIT]
+def _is_large(scalars: Sequence[Scalar]) -> bool:
+    if sum(each.nodes if isinstance(each, Call) else 1 for each in scalars) > _MOST_NODES:
+        return True
+    in_sql = [part for each in scalars for part in Split.of(each, {}).parts.values()]
+    return sum(_SQL_FOR_A_STATEMENT + len(DuckDialect().sql(part)) for part in in_sql) > _MOST_SQL
 
 
-def _filtered(condition: Scalar, batch: Batch, evaluator: Evaluator) -> Batch:
-    if condition == TRUE:
-        return batch
-    return batch.where(evaluator.values(batch, [condition])[0].is_true)
-
-
-def _selected(select: Select, batch: Batch, evaluator: Evaluator) -> Batch:
-    outputs = dict(select.outputs) | ({UNIT: UNIT} if UNIT in batch.columns else {})
-    columns = dict(zip(outputs, evaluator.values(batch, list(outputs.values())), strict=True))
-    return Batch(batch.units, columns)
-
-
-class _Joined:
-    """A lookup in which a row has at most one public row."""
-
-    def __init__(self, lookup: Lookup) -> None:
-        refs, rows = lookup.table.refs, lookup.table.rows
-        if any(ref.type != value.type for ref, value in lookup.keys):
-            raise ValueError("A lookup's keys have the types of its columns.")
-        places = [refs.index(ref) for ref, _ in lookup.keys]
-        keys = [tuple(row[at] for at in places) for row in rows]
-        self._lookup, self._index = lookup, KeyIndex(keys, [refs[at].type for at in places])
-        self._columns = {  # with a last row of nulls, for the keys that are not found
-            ref: Values.from_list([*(row[at] for row in rows), None], ref.type)
-            for at, ref in enumerate(refs)
-        }
-
-    def __call__(self, batch: Batch, evaluator: Evaluator) -> Batch:
-        lookup, index = self._lookup, self._index
-        places = index.places(evaluator.values(batch, [key for _, key in lookup.keys]), len(batch))
-        found = {ref: values.at(places) for ref, values in self._columns.items()}
-        joined, is_met = batch.with_columns(found), None
-        if lookup.condition != TRUE:
-            is_met = evaluator.values(joined, [lookup.condition])[0].is_true
-        if lookup.kind == "left":
-            return batch.with_columns({ref: each.only_where(is_met) for ref, each in found.items()})
-        is_kept = both(places < index.size, is_met)
-        assert is_kept is not None
-        return joined.where(is_kept)
+def _is_number(scalar: Scalar) -> bool:
+    return scalar.type == "number"

@@ -5,8 +5,7 @@ It takes the same steps as `_backends.sums` does in SQL, which has the reasons f
 
 import itertools
 import math
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -15,7 +14,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierce._arrays import Mask
-from tierce._backends.sessions import Stored
 from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.key_index import KeyIndex
 from tierce._backends.streaming.per_unit import Cells, Grouping, split
@@ -23,7 +21,7 @@ from tierce._backends.streaming.stream import Stream
 from tierce._backends.streaming.values import Batch, Places, Units, Values, both
 from tierce._backends.sums import NORM_GRID, SHRINK, components_of, operands_of
 from tierce._privacy.plans.grouped import Block, Sums
-from tierce._relations.scalar import TRUE
+from tierce._relations.scalar import TRUE, Scalar
 
 Floats = NDArray[np.float64]
 _LOW_BITS = 32
@@ -31,11 +29,15 @@ _GROUPS_AT_ONCE = 1 << 14
 _SAFE_ROWS = 1 << 18  # so many full weights, and a carried total, fit in 63 bits
 
 
-def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]]:
-    """For each block, integers by group and component. They are Python's where 64 bits are few."""
+def used_by(plan: Sums) -> list[Scalar]:
+    own = (each for block in plan.blocks for each in (block.condition, *operands_of(block)))
+    return [*plan.groups.keys, *own]
+
+
+def streamed_sums(stream: Stream, plan: Sums) -> list[NDArray[Any]]:
+    """For each block, Python's integers by group and component."""
     keys, blocks = plan.groups.keys, plan.blocks
     index = KeyIndex(plan.groups.values, [key.type for key in keys])
-    used = [*keys, *(each for block in blocks for each in (block.condition, *operands_of(block)))]
 
     def empty() -> list[list[_Totals]]:
         return [[_Totals(index.size) for _ in range(block.components)] for block in blocks]
@@ -44,22 +46,21 @@ def streamed_sums(tables: Mapping[str, Stored], plan: Sums) -> list[NDArray[Any]
     # thread takes is not used again for the answer.
     idle = [empty(), empty()]
 
-    def of_part(batches: Iterator[Batch], evaluator: Evaluator) -> None:
+    def of_part(batches: Iterator[Batch], evaluator: Evaluator) -> tuple[()]:
         try:
             totals = idle.pop()
         except IndexError:
             totals = empty()
         for batch in batches:
             found = evaluator.keys(batch, keys)
-            places, cells = (
-                index.places(found, len(batch)),
-                cache(partial(split, batch.units, found)),
-            )
+            places = index.places(found, len(batch))
+            cells = cache(partial(split, batch.units, found))
             for block, own in zip(blocks, totals, strict=True):
                 _add(plan, block, batch, evaluator, places, cells, own)
         idle.append(totals)
+        return ()
 
-    deque(Stream(tables, plan.relation, used).by_part(of_part), maxlen=0)
+    list(stream.results(of_part))
     if index.size > _GROUPS_AT_ONCE:
         pa.default_memory_pool().release_unused()  # the answer needs that room, and not in Arrow
     totals = idle.pop()

@@ -74,6 +74,12 @@ class Values:
     def at(self, rows: Places | slice) -> "Values":
         return Values(self.data[rows], None if self.valid is None else self.valid[rows], self.texts)
 
+    def compacted(self) -> "Values":
+        """With no more texts than rows, so that work on the texts is bounded by the rows'."""
+        if self.texts is None or len(self.texts) <= len(self.data):
+            return self
+        return Values.from_arrow(self.to_arrow())
+
     def only_where(self, mask: Mask | None) -> "Values":
         """Null elsewhere."""
         return Values(self.data, both(self.valid, mask), self.texts)

@@ -33,7 +33,8 @@ class RowWriter:
 
     def add(self, rows: pa.Table) -> None:
         self._waiting.append(rows)
-        self._bytes, self._rows = self._bytes + rows.nbytes, self._rows + len(rows)
+        as_read = max(rows.nbytes, 8 * rows.num_columns * len(rows))  # compact columns are widened
+        self._bytes, self._rows = self._bytes + as_read, self._rows + len(rows)
         if self._bytes >= _GROUP_BYTES or self._rows >= _GROUP_ROWS:
             self._write_group()
 
