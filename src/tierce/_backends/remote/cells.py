@@ -58,6 +58,7 @@ class Read:
     if_read: Scalar  # on other rows it is anything, but it cannot fail
     is_outside: Scalar = Constant(False, "boolean")  # noqa: RUF009
     is_required: bool = False
+    is_null_otherwise: bool = False  # `if_read` is, so `value` needs no test
 
     @property
     def is_kept(self) -> Scalar:
@@ -67,7 +68,8 @@ class Read:
     @property
     def value(self) -> Scalar:
         """It is valid on the rows that are kept."""
-        return self.if_read if self.is_required else only_if(self.is_read, self.if_read)
+        is_value = self.is_required or self.is_null_otherwise
+        return self.if_read if is_value else only_if(self.is_read, self.if_read)
 
 
 class CellReader:
@@ -175,7 +177,8 @@ class CellReader:
             self.text,
             dialect.mapped(call("lower", self._canonical()), codes, "text"),
         )
-        return Read(call("or", is_code, is_present(other)), call("case", is_code, cell.text, other))
+        code = call("case", is_code, cell.text, other)
+        return Read(is_present(code), code, is_null_otherwise=True)
 
     def _boolean(self) -> Read:
         if self.cell.kind == "boolean":

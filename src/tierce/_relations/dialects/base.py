@@ -92,9 +92,6 @@ class Dialect(ABC):
             return written(name_of(scalar), scalar.type, self._sizes.get(scalar, ANY))
         if isinstance(scalar, Constant):
             return self._constant(scalar)
-        if scalar.operator == "half octaves":
-            doubled = call("*", 2, call("log2", *scalar.operands))
-            return self.write(call("ceil", call("-", doubled, HALF_OCTAVE_SLACK)))
         operands = [self.write(each) for each in scalar.operands]
         size = sizes.if_exact(scalar.operator, [each.size for each in operands])
         sql = self._call(scalar, operands, size)
@@ -192,6 +189,8 @@ class Dialect(ABC):
                 return self._like(operands[0], str(pattern.value))
             case "erfc":
                 return self._filled(self._erfc(), operands)
+            case "sign" if size.is_safe:  # on NaN, each database's own function differs
+                return self.number(f"sign({parts[0]})").sql
             case "/" | "%" if operands[1].size.is_constant:
                 return f" {operator} ".join(parts)
         return self._filled(self._templates[operator], operands)
@@ -223,6 +222,7 @@ class Dialect(ABC):
                 f"CASE WHEN {{0}} = CAST('NaN' AS {number}) THEN {{0}} WHEN {{0}} > 0 THEN 1 "
                 "WHEN {0} < 0 THEN -1 WHEN {0} = 0 THEN 0 END"
             ),
+            "half octaves": self._half_octaves("nullif(greatest({0}, 0), 0)"),
             "is finite": _IS_FINITE,
             "add months": _on_dates(  # PostgreSQL has no dates before 4713 BC
                 f"CASE WHEN abs({{1}}) < 1e5 AND {{1}} > ({FIRST_DAY} - {{0}}) / 28 - 1 "
@@ -242,6 +242,11 @@ class Dialect(ABC):
             "same": "{0} IS NOT DISTINCT FROM {1}",
             "not": "NOT {0}",
         }
+
+    def _half_octaves(self, positive: str) -> str:
+        """The slack is far above a logarithm's rounding error, so it need not be exact."""
+        scale, slack = map(self._double, (2 / math.log(2), HALF_OCTAVE_SLACK))
+        return f"ceil(ln({positive}) * {scale} - {slack})"
 
     def _erfc(self) -> str:
         """Few databases have it. This is right to 12 digits, and no step of it can underflow."""

@@ -76,6 +76,10 @@ def if_exact(operator: str, sizes: Sequence[Size]) -> Size:
             return Size(a.top / 2, a.grain / 2 - _DIGITS)
         case "ln" | "log10" | "log2":
             return Size(11 if a.top <= _LARGEST else math.inf, -2 * _DIGITS)
+        case "half octaves":
+            return Size(12 if a.top <= _LARGEST else math.inf, 0)
+        case "sign":
+            return Size(1 if a.top <= _LARGEST else math.inf, 0)
         case "exp" if a.top < 9:
             return Size(top := 1.5 * 2**a.top + 1, -top - _DIGITS)
         case "erfc" if a.top < 4:

@@ -70,6 +70,10 @@ class SparkDialect(RemoteDialect):
             "ceil": rounded("ceil({0})"),
             "trunc": rounded("CAST({0} AS BIGINT)"),
             "round": rounded("CAST({0} * 2 AS BIGINT) - CAST({0} AS BIGINT)"),
+            "half octaves": (  # its logarithm is null at 0 and below
+                "CASE WHEN {0} < CAST('inf' AS DOUBLE) "
+                f"THEN CAST({self._half_octaves('{0}')} AS DOUBLE) ELSE {{0}} END"
+            ),
             "log2": exact_log2("log2({0})", "rint(log2({0}))"),
             # Java gives NaN for these, where C gives 1.
             "power": (
