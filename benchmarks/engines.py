@@ -1,6 +1,7 @@
 """A private query beside each engine's own plain query, on rows resampled from ACS.
 
-It writes, and then drops, a table named tierce_benchmark in the PostgreSQL database.
+The rows are first one a person, and then about five: as they come, and stored by person.
+It writes, and then drops, a table named tierce_benchmark in PostgreSQL and in Spark's catalog.
 """
 
 import argparse
@@ -16,13 +17,15 @@ from statistics import median
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 import tierce
 
 SQL = 'SELECT "PUMA", "SEX", COUNT(*), SUM("PINCP"), AVG("PINCP") FROM {} GROUP BY "PUMA", "SEX"'
-READ, RUNS, TABLE = ("PUMA", "SEX", "PINCP"), 7, "tierce_benchmark"
+READ, TABLE = ("PUMA", "SEX", "PINCP"), "tierce_benchmark"
 TYPES = {"category": "TEXT", "integer": "INTEGER", "number": "FLOAT8"}
+PERSON = {"column": "person", "max_rows": 20}
 Site = tuple[dict[str, str], Callable[[], object]]  # where the rows are, and the plain query
 
 
@@ -32,7 +35,7 @@ def in_duckdb(file: Path) -> Iterator[Site]:
 
 
 @contextmanager
-def in_postgres(file: Path, url: str, types: dict[str, str]) -> Iterator[Site]:
+def in_postgres(file: Path, url: str, types: dict[str, str], is_ordered: bool) -> Iterator[Site]:
     import psycopg
 
     duckdb.read_parquet(str(file)).to_csv(str(text := file.with_suffix(".csv")), header=False)
@@ -46,6 +49,9 @@ def in_postgres(file: Path, url: str, types: dict[str, str]) -> Iterator[Site]:
             ):
                 while part := rows.read(1 << 20):
                     copy.write(part)
+            if is_ordered:
+                database.execute(f"CREATE INDEX {TABLE}_by_person ON {TABLE} (person)")
+                database.execute(f"CLUSTER {TABLE} USING {TABLE}_by_person")
             database.execute(f"VACUUM ANALYZE {TABLE}")
             yield (
                 {"source": url, "table": TABLE},
@@ -56,41 +62,60 @@ def in_postgres(file: Path, url: str, types: dict[str, str]) -> Iterator[Site]:
 
 
 @contextmanager
-def in_spark(file: Path, master: str) -> Iterator[Site]:
+def in_spark(file: Path, master: str, is_ordered: bool) -> Iterator[Site]:
     from pyspark.sql import SparkSession
 
     quiet = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": False}
     spark = SparkSession.builder.master(master).config(map=quiet).getOrCreate()
-    plain = SQL.replace('"', "").format(f"parquet.`{file}`")
-    yield {"source": master, "table": str(file)}, lambda: spark.sql(plain).collect()
-    spark.stop()
+    if is_ordered:
+        buckets = spark.sparkContext.defaultParallelism
+        rows = spark.read.parquet(str(file)).repartition(buckets, "person")
+        writer = rows.write.bucketBy(buckets, "person").sortBy("person")
+        writer.saveAsTable(TABLE, path=str(file.with_name("buckets")))
+    plain = SQL.replace('"', "").format(TABLE if is_ordered else f"parquet.`{file}`")
+    try:
+        where = {"source": master, "table": TABLE if is_ordered else str(file)}
+        yield where, lambda: spark.sql(plain).collect()
+    finally:
+        spark.sql(f"DROP TABLE IF EXISTS {TABLE}")
+        spark.stop()
 
 
-def compare(engine: str, site: Site, schema: dict, folder: Path) -> None:
+def compare(title: str, site: Site, schemas: dict[str, dict], folder: Path, runs: int) -> None:
     """On the clock, since the engines work in other processes. The runs take turns."""
-    (where, plain), vault = site, tierce.Vault(folder / engine)
+    (where, plain), vault = site, tierce.Vault(folder / title)
     jobs = {"plain": plain}
-    for name, facts in (
-        ("three", {"columns": {n: schema["columns"][n] for n in READ}}),
-        ("all", schema),
-    ):
+    for name, facts in schemas.items():
         vault.add(name, **where, schema=facts, epsilon=100)
         jobs[f"{name} columns"] = lambda name=name: vault.query(
             SQL.format(f'"{name}"'), epsilon=1, fresh=True
         )
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(RUNS + 2):
+    for _ in range(runs + 2):
         for name, job in jobs.items():
             start = time.perf_counter()
             job()
             times[name].append(time.perf_counter() - start)
     took = {name: median(each[2:]) for name, each in times.items()}
     print(
-        engine,
+        title,
         *(f"{n}: {s:.2f} s ({s / took['plain']:.2f})" for n, s in took.items()),
         sep="; ",
         flush=True,
     )
+
+
+def write_rows(real: pa.Table, rows: int, file: Path, by_person: bool) -> None:
+    """By person, there are five rows each on average, and many more for a few."""
+    generator = np.random.default_rng(0)
+    schema = real.schema.append(pa.field("person", pa.int64())) if by_person else real.schema
+    with pq.ParquetWriter(file, schema) as writer:
+        for start in range(0, rows, 1 << 20):
+            part = real.take(generator.integers(len(real), size=min(rows - start, 1 << 20)))
+            if by_person:
+                people = (rows // 5 * generator.random(len(part)) ** 2).astype(np.int64)
+                part = part.append_column("person", [people])
+            writer.write(part)
 
 
 def main() -> None:
@@ -100,32 +125,40 @@ def main() -> None:
     parser.add_argument("--spark", metavar="MASTER", help="such as local[2]")
     parser.add_argument("--peer", help="a Python that has Tumult Analytics")
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--runs", type=int, default=7)
     given = parser.parse_args()
     schema = tomllib.loads((given.folder / "schemas" / "acs20.toml").read_text())
     types = {name: TYPES[column["type"]] for name, column in schema["columns"].items()}
     real = duckdb.read_csv(str(given.folder / "data" / "acs20.csv"), na_values="N", dtype=types)
     real = real.to_arrow_table().select(list(types))
+    three = {"columns": {name: schema["columns"][name] for name in READ}}
+    by_row, by_person = {"three": three, "all": schema}, {"all": schema | {"unit": PERSON}}
     with tempfile.TemporaryDirectory() as name:
-        folder, generator = Path(name), np.random.default_rng(0)
-        with pq.ParquetWriter(file := folder / "rows.parquet", real.schema) as writer:
-            for start in range(0, given.rows, 1 << 20):
-                writer.write(
-                    real.take(generator.integers(len(real), size=min(given.rows - start, 1 << 20)))
-                )
-        sites = {
-            "DuckDB": in_duckdb(file),
-            "PostgreSQL": given.postgres and in_postgres(file, given.postgres, types),
-            "Spark": given.spark and in_spark(file, given.spark),
-        }
-        for engine, opened in sites.items():
-            if opened:
-                with opened as site:
-                    compare(engine, site, schema, folder)
+        folder = Path(name)
+        for case, schemas, is_ordered in (
+            ("one row a person", by_row, False),
+            ("by person", by_person, False),
+            ("by person, stored so", by_person, True),
+        ):
+            has_ids = schemas is by_person
+            if not (file := folder / ("events.parquet" if has_ids else "rows.parquet")).exists():
+                write_rows(real, given.rows, file, has_ids)
+            kinds = types | ({"person": "BIGINT"} if has_ids else {})
+            url, master = given.postgres, given.spark
+            sites = {
+                "DuckDB": not is_ordered and in_duckdb(file),  # a vault orders its own copy
+                "PostgreSQL": url and in_postgres(file, url, kinds, is_ordered),
+                "Spark": master and in_spark(file, master, is_ordered),
+            }
+            for engine, opened in sites.items():
+                if opened:
+                    with opened as site:
+                        compare(f"{engine}, {case}", site, schemas, folder, given.runs)
         if given.peer:
             command = [
                 given.peer,
                 Path(__file__).parent / "peers" / "tumult_query.py",
-                file,
+                folder / "rows.parquet",
                 given.spark or "local[2]",
             ]
             printed = subprocess.run(command, capture_output=True, check=True, cwd=folder).stdout

@@ -2,8 +2,16 @@
 
 from collections.abc import Iterable
 
-from tierce._relations.dialects.base import Dialect, Written, listed, written
-from tierce._relations.scalar import Constant, Scalar
+from tierce._relations.dialects.base import Dialect, Written, listed, name_of, written
+from tierce._relations.scalar import UNIT, Constant, Scalar
+
+# PostgreSQL plans each layer alone, so it knows of an order only if every layer asks for it.
+IN_UNIT_ORDER = f" ORDER BY {name_of(UNIT)}"
+
+
+def order_of(select: str) -> str:
+    """What ends a SELECT from this one, if it is to keep the rows in their units' order."""
+    return IN_UNIT_ORDER * select.endswith(IN_UNIT_ORDER)
 
 
 class Layers:
@@ -23,7 +31,7 @@ class Layers:
                 found[-1] = written(self.dialect.new_name(), each.type, each.size)
                 new.append(f"{each.sql} AS {found[-1].sql}")
         if new:
-            self.select = f"SELECT *, {listed(new)} FROM {self.source}"
+            self.select = f"SELECT *, {listed(new)} FROM {self.source}{order_of(self.select)}"
         return found
 
     def only(self, values: Iterable[Scalar]) -> list[Written]:
@@ -39,7 +47,8 @@ class Layers:
         return self.named([value])[0]
 
     def keep(self, condition: Scalar) -> None:
-        self.select = f"SELECT * FROM {self.source} WHERE {self.dialect.sql(condition)}"
+        test = self.dialect.sql(condition)
+        self.select = f"SELECT * FROM {self.source} WHERE {test}{order_of(self.select)}"
 
     def grouped(self, keys: Iterable[str], aggregates: Iterable[str]) -> str:
         """A SELECT of the keys and then the aggregates. With no key, it has one row."""

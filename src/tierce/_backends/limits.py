@@ -6,8 +6,9 @@ neither on the rows' order nor on any other unit. MD5 is the one hash that all t
 
 from collections.abc import Mapping, Sequence
 
+from tierce._backends.layers import order_of
 from tierce._relations.dialects.base import Dialect, clamped, listed
-from tierce._relations.scalar import Scalar, call
+from tierce._relations.scalar import UNIT, Scalar, call
 
 _MOST_ARGUMENTS = 50
 
@@ -33,6 +34,11 @@ def limited(
     if not dialect.can_materialize:
         return chosen(dialect.rows(select))
     # Few units are over the limit, and the others need no sorting.
+    if order_of(select):
+        sized = f"SELECT *, count(*) OVER (PARTITION BY {own}) AS size FROM {dialect.rows(select)}"
+        return f"""WITH base AS MATERIALIZED ({sized})
+            SELECT {values} FROM base WHERE size <= {int(rows)}
+            UNION ALL {chosen(f"base WHERE size > {int(rows)}")}"""
     is_over = f"EXISTS (SELECT 1 FROM heavy WHERE heavy.{unit} = base.{unit})"
     return f"""WITH base AS MATERIALIZED ({select}),
         heavy AS (SELECT {unit} FROM base GROUP BY {own} HAVING count(*) > {int(rows)})
@@ -48,7 +54,7 @@ def with_turns(
     has_ids: bool = True,
 ) -> str:
     """Adds `turn`, a row's place in the shuffle, from 1. `source` goes after FROM."""
-    order = shuffled(dialect, [within[0]] * has_ids, columns)
+    order = shuffled(dialect, columns, has_ids)
     return f"""SELECT *, row_number() OVER (PARTITION BY {listed(within)} ORDER BY {order}) AS turn
         FROM {dialect.rows(with_copies_numbered(source, [within[0], *columns]))}"""
 
@@ -60,9 +66,10 @@ def with_copies_numbered(source: str, names: Sequence[str]) -> str:
     return f"SELECT *, {copies} AS nth FROM {source}"
 
 
-def shuffled(dialect: Dialect, ids: Sequence[str], columns: Mapping[str, Scalar]) -> str:
+def shuffled(dialect: Dialect, columns: Mapping[str, Scalar], has_ids: bool = True) -> str:
     """An ORDER BY for rows `with_copies_numbered`. It ends with every column and `nth`, so no two
     rows of a unit tie in it, even if their hashes do."""
+    ids = [dialect.sql(UNIT)] * has_ids
     texts = [_as_text(dialect, value) for value in columns.values()]
     priority = _hash([*ids, *texts, f"CAST(nth AS {dialect.types['text']})"])
     return listed([priority], (f"{name} NULLS LAST" for name in columns), ["nth"])

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from tierce._backends.layers import Layers
+from tierce._backends.layers import IN_UNIT_ORDER, Layers, order_of
 from tierce._backends.limits import limited, shuffled, with_copies_numbered
-from tierce._backends.sessions import Statement, Stored
+from tierce._backends.sessions import Scan, Statement, Stored
 from tierce._relations.arrays import arrow_array
 from tierce._relations.dialects import sizes
 from tierce._relations.dialects.base import Dialect, Written, listed, name_of, written
@@ -35,8 +35,11 @@ def relation_sql(
     statement: Statement, tables: Mapping[str, Stored], relation: Relation, numbered: bool = False
 ) -> str:
     """In a table with no unit column, each row is a unit. Numbering them is slow, so they all get
-    the id 0, unless `numbered` is set or the relation needs to tell them apart."""
-    return _Writer(statement, tables, numbered or _regroups(relation)).sql(relation)
+    the id 0, unless `numbered` is set or the relation needs to tell them apart.
+
+    The column `U` tells units apart. It may hold a stored key, so the id itself is `UNIT`."""
+    scans = {table.name: statement.scan(tables[table.name]) for table in tables_in(relation)}
+    return _Writer(statement, tables, scans, numbered or _regroups(relation)).sql(relation)
 
 
 def _regroups(relation: Relation) -> bool:
@@ -47,9 +50,21 @@ def _regroups(relation: Relation) -> bool:
 
 
 class _Writer:
-    def __init__(self, statement: Statement, tables: Mapping[str, Stored], numbered: bool) -> None:
+    def __init__(
+        self,
+        statement: Statement,
+        tables: Mapping[str, Stored],
+        scans: Mapping[str, Scan],
+        numbered: bool,
+    ) -> None:
         self._statement, self._dialect = statement, statement.dialect
-        self._tables, self._numbered = tables, numbered
+        self._tables, self._scans, self._numbered = tables, scans, numbered
+        keys = [scan.key for scan in scans.values()]
+        self._key = keys[0] if len({key and key.kind for key in keys}) == 1 else None
+        self._dialect.unit_id = self._id_in(U)
+
+    def _id_in(self, field: str) -> Written:
+        return self._dialect.write(self._key.id_in(field) if self._key else written(field, "text"))
 
     def sql(self, relation: Relation) -> str:
         dialect, columns = self._dialect, {name_of(ref): ref for ref in columns_of(relation)}
@@ -59,14 +74,14 @@ class _Writer:
             case Join():
                 return self._join(relation, listed(columns))
         select = self.sql(relation.source)
+        order = order_of(select)
         match relation:
             case Filter():
-                return (
-                    f"SELECT * FROM {dialect.rows(select)} WHERE {self._test(relation.condition)}"
-                )
+                test = self._test(relation.condition)
+                return f"SELECT * FROM {dialect.rows(select)} WHERE {test}{order}"
             case Select():
                 outputs = [dialect.define(*output) for output in relation.outputs]
-                return f"SELECT {listed([U], outputs)} FROM {dialect.rows(select)}"
+                return f"SELECT {listed([U], outputs)} FROM {dialect.rows(select)}{order}"
             case Lookup():
                 return self._lookup(relation, select)
             case PerUnit():
@@ -82,16 +97,19 @@ class _Writer:
 
     def _table(self, table: Table) -> str:
         dialect, stored = self._dialect, self._tables[table.name]
-        scan, unit = self._statement.scan(stored), stored.schema.unit
+        scan, unit = self._scans[table.name], stored.schema.unit
         if table.has_unit != bool(unit):
             raise ValueError("A plan takes a table's unit from its schema.")
         fields = [dialect.define(ref, scan.values[name]) for ref, name in table.fields]
         read = [name for _, name in table.fields] + ([unit.column] if unit else [])
-        owner = dialect.sql(scan.values[unit.column]) if unit else "0"
+        key = self._key and scan.key
+        owner = key.field if key else dialect.sql(scan.values[unit.column]) if unit else "0"
         select = (
             f"SELECT {listed([f'{owner} AS {U}'], fields)} FROM {scan.source} "
             f"WHERE {dialect.sql(scan.is_whole(read))}"
         )
+        if key and key.is_in_order(read):
+            return select + IN_UNIT_ORDER
         if unit or not self._numbered:
             return select
         names = [name_of(ref) for ref, _ in table.fields]
@@ -124,7 +142,7 @@ class _Writer:
 
     def _pairing(self, join: Join) -> str:
         """Both sides have the unit's column. They are equal in a pair, so a test reads the left."""
-        unit = written(f"a.{U}", UNIT.type)
+        unit = self._id_in(f"a.{U}")
         condition = replaced(join.condition, lambda part: unit if part == UNIT else None)
         return f"a.{U} = b.{U} AND {self._test(condition)}"
 
@@ -140,9 +158,7 @@ class _Writer:
             f"{dialect.key(key).sql}{' DESC' * descends} NULLS {'FIRST' if first else 'LAST'}"
             for key, descends, first in window.order
         ]
-        turn = (
-            f"PARTITION BY {partition} ORDER BY {listed(order, [shuffled(dialect, [U], columns)])}"
-        )
+        turn = f"PARTITION BY {partition} ORDER BY {listed(order, [shuffled(dialect, columns)])}"
         # Only one sort works out the hash, however many values are shifted.
         place = rows.one(dialect.number(f"row_number() OVER ({turn})"))
         added = [dialect.define(window.number, place)] if window.number else []
@@ -180,8 +196,9 @@ class _Writer:
             dialect.define(ref, _summary(dialect, summary, value, parts))
             for (ref, summary, _), value in zip(relation.summaries, values, strict=True)
         ]
-        grouped = rows.grouped([U, *(key.sql for key in keys)], parts)
-        return f"SELECT {listed([f'k0 AS {U}'], outputs)} FROM {dialect.rows(grouped)}"
+        order = order_of(rows.select)
+        grouped = rows.grouped([U, *(key.sql for key in keys)], parts) + (order and " ORDER BY 1")
+        return f"SELECT {listed([f'k0 AS {U}'], outputs)} FROM {dialect.rows(grouped)}{order}"
 
     def _test(self, condition: Scalar) -> str:
         return self._dialect.sql(call("and", all_of(condition)))

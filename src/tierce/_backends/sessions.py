@@ -1,6 +1,6 @@
 """Where a table's rows are, and what a backend asks of the system that holds them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -14,12 +14,24 @@ from tierce.errors import TierceError
 
 
 @dataclass(frozen=True)
+class StoredKey:
+    """A unit's column in which two cells are equal exactly if their ids are. A database can group
+    by it as it is stored, and so use an index or buckets."""
+
+    field: str
+    kind: str  # keys of one kind can be compared, and equal ones have the same id
+    id_in: Callable[[str], Scalar]  # the id of a key that is in this field
+    is_in_order: Callable[[Sequence[str]], bool]  # whether these columns come cheaply in its order
+
+
+@dataclass(frozen=True)
 class Scan:
     """A table's rows after FROM, and each column of its schema as a plan sees it."""
 
     source: str
     values: Mapping[str, Scalar]  # the unit's is among them
     required: Mapping[str, Scalar]  # whether a row has the unit, or a value that it must have
+    key: StoredKey | None = None
 
     def is_whole(self, names: Iterable[str]) -> Scalar:
         return all_of(*(self.required.get(name, TRUE) for name in names))

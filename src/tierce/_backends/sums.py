@@ -9,6 +9,7 @@ shrunk by far more than the floats' rounding error.
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -64,7 +65,7 @@ def sums_sql(plan: Sums, rows: Layers) -> str:
     )
     keys, parts = [key.sql for key in key_columns], list(map(_row, blocks, raw, placed))
     scaled = {at: part for at, part in enumerate(parts) if plan.is_scaled(part.block)}
-    if scaled and dialect.can_materialize:
+    if scaled and dialect.scans_agree:
         _join_factors(rows, scaled, keys, tables_in(plan.relation)[0].has_unit)
     elif scaled:
         _window_factors(rows, scaled, keys)
@@ -189,19 +190,29 @@ def _join_factors(rows: Layers, scaled: dict[int, _Row], keys: list[str], has_id
     heavy = f"""SELECT {listed([U], factors)} FROM ({units}) AS own
         WHERE {" OR ".join(is_over for is_over, _ in found.values())}"""
     # Where a unit is a row's number, two scans might number the rows differently.
-    can_rescan = has_ids and dialect.scans_agree
-    rows.select = f"""WITH base AS {"NOT " * can_rescan}MATERIALIZED ({rows.select})
+    rows.select = f"""WITH base AS {"NOT " * has_ids}MATERIALIZED ({rows.select})
         SELECT * FROM base LEFT JOIN ({heavy}) AS heavy USING ({U})"""
 
 
 def _window_factors(rows: Layers, scaled: dict[int, _Row], keys: list[str]) -> None:
-    """In one scan. A row's size times its group's, summed, is the sum of the groups' squares."""
-    dialect, factors = rows.dialect, []
-    for at, row in scaled.items():
-        size, is_squared = row.size(dialect), bool(keys) and row.block.spread
-        if is_squared:
-            group = written(f"sum({size}) OVER (PARTITION BY {listed([U], keys)})", "number")
-            size = f"CAST({size} AS {dialect.types['wide']}) * {rows.one(group).sql}"
-        norm = rows.one(written(f"sum({size}) OVER (PARTITION BY {U})", "number"))
-        factors.append(f"{_factor(dialect, row, norm.sql, is_squared)[1]} AS f{at}")
+    """In one scan, which needs no sort or shuffle if the rows are stored by unit.
+
+    A row's size times its group's, summed, is the sum of the groups' squares."""
+    dialect = rows.dialect
+    squared = [at for at, row in scaled.items() if keys and row.block.spread]
+    sizes = {at: row.size(dialect) for at, row in scaled.items()}
+    # A size is 1 where there is no amount, and counting is quicker than summing.
+    totals = {at: f"{'sum' if row.amount else 'count'}({sizes[at]})" for at, row in scaled.items()}
+
+    def over(partition: str, aggregates: Iterable[str]) -> list[Written]:
+        windows = (f"{each} OVER (PARTITION BY {partition})" for each in aggregates)
+        return rows.named(written(each, "number") for each in windows)
+
+    groups = over(listed([U], keys), (totals[at] for at in squared))
+    for at, group in zip(squared, groups, strict=True):
+        totals[at] = f"sum(CAST({sizes[at]} AS {dialect.types['wide']}) * {group.sql})"
+    factors = [
+        f"{_factor(dialect, row, norm.sql, at in squared)[1]} AS f{at}"
+        for (at, row), norm in zip(scaled.items(), over(U, totals.values()), strict=True)
+    ]
     rows.select = f"SELECT *, {listed(factors)} FROM {rows.source}"

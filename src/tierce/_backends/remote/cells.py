@@ -50,6 +50,7 @@ class Cell:
     text: Written
     value: Written
     identity: str = "{0}"  # SQL that maps values which the column's own `=` equates to one text
+    key: str | None = None  # the kind of `StoredKey` that it is, if any
 
 
 @dataclass(frozen=True)

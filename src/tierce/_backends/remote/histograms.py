@@ -24,7 +24,7 @@ from tierce._privacy.plans.products import FULL_WEIGHT, CrossProducts
 from tierce._relations.dialects.base import Written, listed, name_of
 from tierce._relations.reading import Reading
 from tierce._relations.relation import Limit, Relation, Table
-from tierce._relations.scalar import Ref, Scalar, all_of, call, is_present, number
+from tierce._relations.scalar import UNIT, Ref, Scalar, all_of, call, is_present, number
 
 Counts = NDArray[np.int64]
 Axes = tuple[Axis, ...]
@@ -125,7 +125,8 @@ class RemoteHistogramBackend(OpenColumns):
             own = {name_of(ref): ref for ref in refs.values()}
             rows.select = with_turns(dialect, rows.source, [U], own)
             coded = rows.named(self._code(statement, n, self._with_blanks(n)) for n in columns)
-            outputs = [U, *(dialect.sql(refs[n]) for n in with_values), "CAST(turn AS BIGINT)"]
+            as_read = [UNIT, *(refs[name] for name in with_values)]
+            outputs = [*map(dialect.sql, as_read), "CAST(turn AS BIGINT)"]
             outputs += packing.words(dialect, dict(zip(columns, coded, strict=True)))
             named = listed(f"{sql} AS x{at}" for at, sql in enumerate(outputs))
             ids, *rest = statement.columns(f"SELECT {named} FROM {rows.source}").columns

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -36,6 +37,8 @@ _OWN_EQUALITIES = """SELECT place, CASE WHEN typname = 'citext' THEN 'citext'
         WHERE attrelid = CAST(%s AS regclass) AND attnum > 0 AND NOT attisdropped
     ) AS declared USING (place)
     JOIN pg_collation ON pg_collation.oid = attcollation"""
+# Times a plain scan. A clustered or covering index costs less, and another index or a sort more.
+_COST_OF_ORDER = 2.5
 _ARROW = {"text": pa.string(), "bool": pa.bool_(), "float8": pa.float64(), "int8": pa.int64()}
 
 
@@ -93,7 +96,9 @@ class _Statement(RemoteStatement):
         text = written(f"(CAST({field} AS text) {BY_BYTES})", "text")
         match kind:
             case "int2" | "int4" | "int8":
-                return Cell("whole", text, self.dialect.number(field))
+                return Cell("whole", text, self.dialect.number(field), key="integer")
+            case "uuid":
+                return Cell("text", text, text, key=kind)
             case "float8":
                 return Cell("number", text, written(field, "number"))
             case "float4":
@@ -102,9 +107,9 @@ class _Statement(RemoteStatement):
                 number = f"""(CASE WHEN abs({field}) < 1e-300 THEN 0
                     WHEN abs({field}) < 1e308 THEN CAST({field} AS float8)
                     ELSE CAST(sign({field}) AS float8) * 'Infinity' END)"""
-                return Cell("number", text, written(number, "number"))
+                return Cell("number", text, written(number, "number"), key=kind)
             case "money":
-                return self.cell(f"CAST({field} AS numeric)", "numeric")
+                return replace(self.cell(f"CAST({field} AS numeric)", "numeric"), key=None)
             case "citext":
                 return Cell("text", text, text, f'lower({{0}} COLLATE "default") {BY_BYTES}')
             case _ if kind.startswith("COLLATE "):
@@ -121,6 +126,14 @@ class _Statement(RemoteStatement):
                 seconds = f"CASE WHEN isfinite({field}) THEN {whole} END"
                 return Cell("datetime", text, self.dialect.number(seconds))
         return Cell("text", text, text)
+
+    def _is_cheap_in_order(self, select: str, field: str) -> bool:
+        """By the planner's estimates. They may change how long an answer takes, but not what it is."""
+        plain, ordered = (
+            self.rows(f"EXPLAIN (FORMAT JSON) {sql}")[0][0][0]["Plan"]["Total Cost"]
+            for sql in (select, f"{select} ORDER BY {field}")
+        )
+        return bool(ordered <= _COST_OF_ORDER * plain)
 
     def public(self, table: pa.Table) -> str:
         literal, names = optional("psycopg.sql", "postgres").Literal, table.column_names

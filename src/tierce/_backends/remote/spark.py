@@ -35,6 +35,7 @@ _SETTINGS = {
     # Left alone, the parser's cache grows with each long statement until it fills the driver.
     "spark.sql.parser.manageParserCaches": "true",
     "spark.sql.parser.parserDfaCacheFlushRatio": "40",
+    "spark.sql.legacy.bucketedTableScan.outputOrdering": "true",  # or sorted buckets are sorted again
     "spark.sql.groupByOrdinal": "true",
     "spark.sql.orderByOrdinal": "true",
 }
@@ -144,7 +145,7 @@ class _Statement(RemoteStatement):
         text = written(f"CAST({field} AS STRING)", "text")
         match kind:
             case "byte" | "short" | "integer" | "long":
-                return Cell("whole", text, self.dialect.number(field))
+                return Cell("whole", text, self.dialect.number(field), key="integer")
             case "double" | "decimal":
                 return Cell("number", text, written(f"CAST({field} AS DOUBLE)", "number"))
             case "float":

@@ -1,13 +1,14 @@
 """What statements on PostgreSQL and on Spark have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from tierce._backends.remote.cells import Cell, CellReader
-from tierce._backends.sessions import Remote, Scan, Stored
+from tierce._backends.sessions import Remote, Scan, Stored, StoredKey
+from tierce._relations.dialects.base import listed
 from tierce._relations.dialects.remote import RemoteDialect
 
 
@@ -17,7 +18,31 @@ class RemoteStatement(ABC):
     def scan(self, table: Stored) -> Scan:
         reads = {name: self.reader(table, name).read() for name in table.schema.names_read}
         values = {name: read.value for name, read in reads.items()}
-        return Scan(_remote(table).source, values, {n: read.is_kept for n, read in reads.items()})
+        required = {name: read.is_kept for name, read in reads.items()}
+        return Scan(_remote(table).source, values, required, self._key(table))
+
+    def _key(self, table: Stored) -> StoredKey | None:
+        unit = table.schema.unit
+        if not (unit and (kind := self.reader(table, unit.column).cell.key)):
+            return None
+        field = f"f{table.names.index(unit.column)}"
+
+        def is_in_order(names: Sequence[str]) -> bool:
+            fields = (f"f{table.names.index(name)}" for name in names)
+            return self._is_cheap_in_order(
+                f"SELECT {listed(fields)} FROM {_remote(table).source}", field
+            )
+
+        return StoredKey(
+            field,
+            f"{kind} {unit.ids}",
+            lambda held: self.reader(table, unit.column, held).read().value,
+            is_in_order,
+        )
+
+    def _is_cheap_in_order(self, select: str, field: str) -> bool:
+        """It is asked only of a database whose planner must be told to keep an order."""
+        return False
 
     def reader(self, table: Stored, name: str, field: str | None = None) -> CellReader:
         """Reads a column from its table, or from another `field` that holds its cells."""

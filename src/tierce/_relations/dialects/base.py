@@ -21,6 +21,7 @@ from tierce._relations.dialects.sizes import ANY, Size
 from tierce._relations.scalar import (
     HALF_OCTAVE_SLACK,
     MAX_TEXT,
+    UNIT,
     Call,
     Constant,
     Ref,
@@ -81,6 +82,7 @@ class Dialect(ABC):
     def __init__(self) -> None:
         self._sizes: dict[Ref, Size] = {}
         self._numbers = count()
+        self.unit_id = written(name_of(UNIT), UNIT.type)  # from whatever the unit's column holds
 
     def sql(self, scalar: Scalar) -> str:
         return self.write(scalar).sql
@@ -88,6 +90,8 @@ class Dialect(ABC):
     def write(self, scalar: Scalar) -> Written:
         if isinstance(scalar, Written):
             return scalar
+        if scalar == UNIT:
+            return self.unit_id
         if isinstance(scalar, Ref):
             return written(name_of(scalar), scalar.type, self._sizes.get(scalar, ANY))
         if isinstance(scalar, Constant):
