@@ -18,7 +18,7 @@ from tierce._io.intake.remote import located
 from tierce._io.intake.sources import open_source
 from tierce._io.intake.table import conform
 from tierce._relations.relation import Table
-from tierce._relations.scalar import Ref
+from tierce._relations.scalar import UNIT, Ref
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.schema import load_schema
 
@@ -101,9 +101,9 @@ def as_read(site, columns, facts):
 
     def rows(session, stored):
         with session.statement() as statement:
-            found = statement.rows(
-                relation_sql(statement, {"t": stored}, Table("t", fields, bool(schema.unit)))
-            )
+            select = relation_sql(statement, {"t": stored}, Table("t", fields, bool(schema.unit)))
+            outputs = ", ".join(map(statement.dialect.sql, [UNIT, *dict(fields)]))
+            found = statement.rows(f"SELECT {outputs} FROM ({select}) AS t")
         return sorted(found, key=lambda row: row[1])
 
     if site == "file":

@@ -2,9 +2,6 @@
 
 import json
 import os
-import random
-from contextlib import contextmanager
-from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +10,17 @@ import pytest
 from tierce import models
 from tierce._audit.replay import replay
 from tierce._features.regression.job import Regress
-from tierce._privacy.noise import entropy, primitives
 
 from helpers import census_blocks as towns
 from helpers import family_tables as families
 from helpers import park_visits as crowds
 from helpers.backend_sites import ON_SPARK, REMOTE, vault_at
 from helpers.clinic_tables import SCHEMAS, TOWNS, Generated, tables
+from helpers.same_noise import assert_alike, query
 
 pytestmark = pytest.mark.filterwarnings("ignore::tierce.DataWarning")
 GENERATED = int(os.environ.get("TIERCE_GENERATED", 0))
 SPARK_SEEDS = (9, 17)  # a join with a public table, and a rollup of a subquery
-NOISE = ("laplace", "gaussian", "exponential", "common_keys")
 ROWS = tables()
 CAPPED = SCHEMAS | {"visits": SCHEMAS["visits"] | {"unit": {"column": "id", "max_rows": 2}}}
 OPEN = {
@@ -57,29 +53,6 @@ def with_an_extreme_unit():
 HEAVY = [{"heavy": each} for each in with_an_extreme_unit()]
 
 
-@contextmanager
-def same_noise():
-    """Gives the list that takes the exact input of each call for noise."""
-    inputs = []
-
-    def spy(name):
-        own = getattr(primitives, name)
-
-        def call(*arguments, **options):
-            if name == "common_keys":  # they come in no fixed order, and each takes its own noise
-                arguments = (dict(sorted(arguments[0].items())), *arguments[1:])
-            inputs.append(np.ravel(arguments[0]).tolist())
-            return own(*arguments, **options)
-
-        return call
-
-    with (
-        patch.object(entropy, "random_bytes", random.Random(0).randbytes),
-        patch.multiple(primitives, **{name: spy(name) for name in NOISE}),
-    ):
-        yield inputs
-
-
 @pytest.fixture(scope="module")
 def vaults(tmp_path_factory):
     """For a site, a vault on files and one there. Each set of tables is loaded once."""
@@ -97,23 +70,6 @@ def vaults(tmp_path_factory):
         at("file", rows, schemas),
         at(site, rows, schemas),
     )
-
-
-def assert_alike(pair, job, exactly=True):
-    runs = []
-    for vault in pair:
-        with same_noise() as inputs:
-            runs.append((job(vault), inputs))
-    (ours, our_inputs), (theirs, their_inputs) = runs
-    if exactly:
-        assert their_inputs == our_inputs
-        assert theirs == ours
-    else:
-        assert theirs == pytest.approx(ours, rel=1e-4, abs=1e-4)
-
-
-def query(sql, **options):
-    return lambda vault: vault.query(sql, **{"epsilon": 5, "fresh": True} | options).rows
 
 
 @pytest.mark.parametrize(

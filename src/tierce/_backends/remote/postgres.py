@@ -128,7 +128,7 @@ class _Statement(RemoteStatement):
         return Cell("text", text, text)
 
     def _is_cheap_in_order(self, select: str, field: str) -> bool:
-        """By the planner's estimates. They may change how long an answer takes, but not what it is."""
+        """By the planner's estimates. They can change an answer's time, but not its value."""
         plain, ordered = (
             self.rows(f"EXPLAIN (FORMAT JSON) {sql}")[0][0][0]["Plan"]["Total Cost"]
             for sql in (select, f"{select} ORDER BY {field}")

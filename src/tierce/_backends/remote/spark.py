@@ -35,7 +35,7 @@ _SETTINGS = {
     # Left alone, the parser's cache grows with each long statement until it fills the driver.
     "spark.sql.parser.manageParserCaches": "true",
     "spark.sql.parser.parserDfaCacheFlushRatio": "40",
-    "spark.sql.legacy.bucketedTableScan.outputOrdering": "true",  # or sorted buckets are sorted again
+    "spark.sql.legacy.bucketedTableScan.outputOrdering": "true",  # trust a bucket's sorting
     "spark.sql.groupByOrdinal": "true",
     "spark.sql.orderByOrdinal": "true",
 }
