@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from tierce._backends.layers import order_of
 from tierce._relations.dialects.base import Dialect, clamped, listed
-from tierce._relations.scalar import UNIT, Scalar, call
+from tierce._relations.scalar import Scalar, call
 
 _MOST_ARGUMENTS = 50
 
@@ -54,7 +54,7 @@ def with_turns(
     has_ids: bool = True,
 ) -> str:
     """Adds `turn`, a row's place in the shuffle, from 1. `source` goes after FROM."""
-    order = shuffled(dialect, columns, has_ids)
+    order = shuffled(dialect, [within[0]] * has_ids, columns)
     return f"""SELECT *, row_number() OVER (PARTITION BY {listed(within)} ORDER BY {order}) AS turn
         FROM {dialect.rows(with_copies_numbered(source, [within[0], *columns]))}"""
 
@@ -66,12 +66,12 @@ def with_copies_numbered(source: str, names: Sequence[str]) -> str:
     return f"SELECT *, {copies} AS nth FROM {source}"
 
 
-def shuffled(dialect: Dialect, columns: Mapping[str, Scalar], has_ids: bool = True) -> str:
+def shuffled(dialect: Dialect, ids: Sequence[str], columns: Mapping[str, Scalar]) -> str:
     """An ORDER BY for rows `with_copies_numbered`. It ends with every column and `nth`, so no two
     rows of a unit tie in it, even if their hashes do."""
-    ids = [dialect.sql(UNIT)] * has_ids
+    spelt = [dialect.sql(dialect.id_in(column)) for column in ids]
     texts = [_as_text(dialect, value) for value in columns.values()]
-    priority = _hash([*ids, *texts, f"CAST(nth AS {dialect.types['text']})"])
+    priority = _hash([*spelt, *texts, f"CAST(nth AS {dialect.types['text']})"])
     return listed([priority], (f"{name} NULLS LAST" for name in columns), ["nth"])
 
 

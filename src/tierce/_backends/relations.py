@@ -61,10 +61,8 @@ class _Writer:
         self._tables, self._scans, self._numbered = tables, scans, numbered
         keys = [scan.key for scan in scans.values()]
         self._key = keys[0] if len({key and key.kind for key in keys}) == 1 else None
-        self._dialect.unit_id = self._id_in(U)
-
-    def _id_in(self, field: str) -> Written:
-        return self._dialect.write(self._key.id_in(field) if self._key else written(field, "text"))
+        if self._key:
+            self._dialect.id_in = self._key.id_in
 
     def sql(self, relation: Relation) -> str:
         dialect, columns = self._dialect, {name_of(ref): ref for ref in columns_of(relation)}
@@ -142,7 +140,7 @@ class _Writer:
 
     def _pairing(self, join: Join) -> str:
         """Both sides have the unit's column. They are equal in a pair, so a test reads the left."""
-        unit = self._id_in(f"a.{U}")
+        unit = self._dialect.id_in(f"a.{U}")
         condition = replaced(join.condition, lambda part: unit if part == UNIT else None)
         return f"a.{U} = b.{U} AND {self._test(condition)}"
 
@@ -158,7 +156,7 @@ class _Writer:
             f"{dialect.key(key).sql}{' DESC' * descends} NULLS {'FIRST' if first else 'LAST'}"
             for key, descends, first in window.order
         ]
-        turn = f"PARTITION BY {partition} ORDER BY {listed(order, [shuffled(dialect, columns)])}"
+        turn = f"PARTITION BY {partition} ORDER BY {listed(order, [shuffled(dialect, [U], columns)])}"
         # Only one sort works out the hash, however many values are shifted.
         place = rows.one(dialect.number(f"row_number() OVER ({turn})"))
         added = [dialect.define(window.number, place)] if window.number else []

@@ -8,7 +8,7 @@ and a date outside the years 1 to 9999 give null. `tests/backends` checks each d
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from itertools import count
@@ -82,7 +82,8 @@ class Dialect(ABC):
     def __init__(self) -> None:
         self._sizes: dict[Ref, Size] = {}
         self._numbers = count()
-        self.unit_id = written(name_of(UNIT), UNIT.type)  # from whatever the unit's column holds
+        # The id in a unit's column. That is the id itself, unless it holds a stored key.
+        self.id_in: Callable[[str], Scalar] = lambda column: written(column, UNIT.type)
 
     def sql(self, scalar: Scalar) -> str:
         return self.write(scalar).sql
@@ -91,7 +92,7 @@ class Dialect(ABC):
         if isinstance(scalar, Written):
             return scalar
         if scalar == UNIT:
-            return self.unit_id
+            return self.write(self.id_in(name_of(UNIT)))
         if isinstance(scalar, Ref):
             return written(name_of(scalar), scalar.type, self._sizes.get(scalar, ANY))
         if isinstance(scalar, Constant):
