@@ -156,7 +156,9 @@ class _Writer:
             f"{dialect.key(key).sql}{' DESC' * descends} NULLS {'FIRST' if first else 'LAST'}"
             for key, descends, first in window.order
         ]
-        turn = f"PARTITION BY {partition} ORDER BY {listed(order, [shuffled(dialect, [U], columns)])}"
+        turn = (
+            f"PARTITION BY {partition} ORDER BY {listed(order, [shuffled(dialect, [U], columns)])}"
+        )
         # Only one sort works out the hash, however many values are shifted.
         place = rows.one(dialect.number(f"row_number() OVER ({turn})"))
         added = [dialect.define(window.number, place)] if window.number else []
