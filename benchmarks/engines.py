@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 import tomllib
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,7 +67,8 @@ def in_spark(file: Path, master: str, is_ordered: bool) -> Iterator[Site]:
     from pyspark.sql import SparkSession
 
     quiet = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": False}
-    spark = SparkSession.builder.master(master).config(map=quiet).getOrCreate()
+    settings = quiet | {"spark.sql.warehouse.dir": str(file.with_name("warehouse"))}
+    spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     if is_ordered:
         buckets = spark.sparkContext.defaultParallelism
         rows = spark.read.parquet(str(file)).repartition(buckets, "person")
@@ -127,6 +129,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--runs", type=int, default=7)
     given = parser.parse_args()
+    warnings.simplefilter("ignore", tierce.DataWarning)  # of the people who are over max_rows
     schema = tomllib.loads((given.folder / "schemas" / "acs20.toml").read_text())
     types = {name: TYPES[column["type"]] for name, column in schema["columns"].items()}
     real = duckdb.read_csv(str(given.folder / "data" / "acs20.csv"), na_values="N", dtype=types)
