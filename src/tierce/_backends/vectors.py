@@ -109,7 +109,7 @@ class Units(ABC):
         return self.apply("-", vector, self.by_row(means))
 
 
-def on_each(function: Callable[..., Any], *operands: Values) -> Values:
+def by_component(function: Callable[..., Any], *operands: Values) -> Values:
     """The function on each component, with NumPy's broadcasting."""
     return np.frompyfunc(function, len(operands), 1)(*operands)
 

@@ -11,20 +11,23 @@ from numpy.typing import NDArray
 
 from tierce._backends import levels, vectors
 from tierce._backends.duck import block_sums
-from tierce._backends.duck.design_rows import DesignRows
+from tierce._backends.duck.design_rows import PACKED_BYTES, DesignRows
 from tierce._backends.duck.packing import Packed
 from tierce._backends.duck.programs import Program
 from tierce._backends.duck.queries import DuckQueryBackend, as_grouped
-from tierce._backends.duck.vector_loops import Integers
+from tierce._backends.duck.routines import Routine
+from tierce._backends.duck.vector_loops import INT64_SUM_ROWS, Integers
 from tierce._backends.sessions import Stored, quiet_failure
 from tierce._backends.vectors import Values
 from tierce._privacy.backend import Norm
 from tierce._privacy.plans.unit_cells import CellMeans, CellNorm, GroupVectors, UnitCells
 from tierce._privacy.plans.vectors import Cells, Clusters, Design, Equations, Floats, Magnitudes
+from tierce._storage.memory import working_bytes
 from tierce._threads import in_threads
 
 Sums = list[NDArray[Any]]
 T = TypeVar("T")
+_THREADS_SHARE = 0.25  # of the working memory
 
 
 class DuckModelBackend(DuckQueryBackend):
@@ -68,13 +71,13 @@ class DuckModelBackend(DuckQueryBackend):
 
     def level_totals(self, plan: CellMeans) -> NDArray[Any]:
         units = self._units(plan.cells.design)
-        blocks = units.giving(levels.weighted_means(units, plan))
+        routine = units.giving(levels.weighted_means(units, plan))
 
         def of_some(packed: Packed) -> tuple[Floats, Integers]:
-            each = ((keys.copy(), whole.T.astype(np.int64)) for keys, whole in blocks(packed))
+            each = ((keys.copy(), whole.T.astype(np.int64)) for keys, whole in routine(packed))
             return block_sums.added_by_key(each)
 
-        return block_sums.added_by_key(self._on_each(of_some))[1]
+        return block_sums.added_by_key(self._one_pass(of_some, routine))[1]
 
     def _units(self, design: Design) -> Program:
         """The rows are kept with any fixed effects still in them, since those change."""
@@ -92,20 +95,19 @@ class DuckModelBackend(DuckQueryBackend):
     def _total(
         self, units: Program, outputs: Sequence[Values], of_block: Callable[..., list[Integers]]
     ) -> Sums:
-        blocks = units.giving(outputs)
+        routine = units.giving(outputs)
 
-        def of_some(packed: Packed) -> Sums:
-            # Under 2^20 rows are packed together, so their sums fit in 64 bits.
-            sums = reduce(_added, starmap(of_block, blocks(packed)))
-            return [each.astype(object) for each in sums]
+        def of_some(packed: Packed) -> list[Integers]:
+            assert packed.edges[-1] <= INT64_SUM_ROWS
+            return reduce(block_sums.added, starmap(of_block, routine(packed)))
 
-        return reduce(_added, self._on_each(of_some))
+        return block_sums.exact_totals(self._one_pass(of_some, routine))
 
-    def _on_each(self, job: Callable[[Packed], T]) -> Iterator[T]:
+    def _one_pass(self, job: Callable[[Packed], T], routine: Routine) -> Iterator[T]:
+        """The job runs the routine."""
         assert self._rows
+        # A thread also holds packed rows, and sums that are no larger than a few of those.
+        for_a_thread = routine.most_bytes + 4 * PACKED_BYTES
+        threads = int(_THREADS_SHARE * working_bytes()) // for_a_thread
         with quiet_failure():
-            yield from in_threads(job, self._rows.packed())
-
-
-def _added(first: Sums, second: Sums) -> Sums:
-    return [a + b for a, b in zip(first, second, strict=True)]
+            yield from in_threads(job, self._rows.packed(), threads)

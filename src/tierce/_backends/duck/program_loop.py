@@ -11,14 +11,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tierce._backends.duck.packing import FLOAT32, FLOAT64, INT8, INT16, TYPES
 from tierce._backends.duck.vector_loops import Integers
 from tierce._backends.vectors import LEAST_FACTOR
-from tierce._compiled import compiled_strictly
+from tierce._compiled import compiled_for, compiled_strictly, reads, writes
 from tierce._privacy.plans.vectors import GRID, Floats
 
-# A step is its operation, whether it is on units, its result's register and its operands'.
-Steps = NDArray[np.uint32]
-TERMS = 4  # that one step adds to a sum
+Places = NDArray[np.uint32]  # of rows or units in a tile
+Step = Any  # a record of the type `STEP`
+TERMS = 4  # that one step adds to a sum: as many as `_arithmetic` unpacks
+SLOTS_FOR_A_ROW = 4  # at most, in a hash table
+STEP = np.dtype(
+    [
+        ("operation", np.uint32),
+        ("is_on_units", np.bool_),
+        ("result", np.uint32),  # a register, as each operand is
+        ("operands", np.uint32, 1 + TERMS),
+        ("constants", float, TERMS),  # for READ and WRITE, the first is a column's place
+    ],
+    align=True,
+)
 
 
 class Operation(IntEnum):
@@ -28,55 +40,21 @@ class Operation(IntEnum):
     READ, WRITE, ROW_NUMBER, BY_UNIT, BY_ROW, FIRST_WITH_KEY, BY_CELL = range(22, 29)
 
 
-@compiled_strictly
-def run(
-    steps: Steps,
-    constants: Floats,
-    tables: Floats,
-    are_rows: bool,
-    data: tuple[NDArray[Any], ...],
-    layout: Integers,
-    edges: Integers,
-    r: Floats,
-    scratch: NDArray[np.uint32],
-    out: Floats,
-) -> int:
-    """Takes the steps on each tile of `Packed` rows, with the registers `r`. Counts the units."""
-    int8, int16, float32, float64 = data
-    owners, units_done = scratch[0], 0
-    for tile in range(len(edges) - 1):
-        start, rows = edges[tile], edges[tile + 1] - edges[tile]
-        units = rows if are_rows else _number_units(int8[layout[-1, 1] + start :], rows, owners)
-        for at in range(len(steps)):
-            operation, length = steps[at, 0], units if steps[at, 1] else rows
-            to, a, b, place = steps[at, 2], steps[at, 3], steps[at, 4], constants[at, 0]
-            if operation < Operation.READ.value:
-                _on_each(steps, constants, at, tables, r, length)
-            elif operation == Operation.READ.value:
-                kind, begin = layout[int(place), 0], layout[int(place), 1] + start
-                if kind == 0:
-                    _copy(int8[begin:], r[to], rows)
-                elif kind == 1:
-                    _copy(int16[begin:], r[to], rows)
-                elif kind == 2:
-                    _copy(float32[begin:], r[to], rows)
-                else:
-                    _copy(float64[begin:], r[to], rows)
-            elif operation == Operation.WRITE.value:
-                begin = units_done if steps[at, 1] else start - edges[0]
-                _copy(r[a], out[int(place)][begin:], length)
-            else:
-                _within_units(operation, r[a], r[b], owners, scratch[1], r[to], rows)
-        units_done += units
-    return units_done
+_OF_THE_LIBRARY = (Operation.EXP.value, Operation.LN.value, Operation.ERFC.value)
+_WITHIN_UNITS = (
+    Operation.ROW_NUMBER.value,
+    Operation.BY_UNIT.value,
+    Operation.BY_ROW.value,
+    Operation.BY_CELL.value,
+)
 
 
 @compiled_strictly
-def _on_each(steps: Steps, constants: Floats, at: int, tables: Floats, r: Floats, n: int) -> None:
+def _arithmetic(step: Step, tables: Floats, r: Floats, n: int) -> None:
     """A step on each of `n` rows or units by itself. A truth is 1 or 0."""
-    operation, to, a, b = steps[at, 0], steps[at, 2], steps[at, 3], steps[at, 4]
-    c, d, e = steps[at, 5], steps[at, 6], steps[at, 7]
-    k0, k1, k2, k3 = constants[at, 0], constants[at, 1], constants[at, 2], constants[at, 3]
+    operation, to = step["operation"], step["result"]
+    a, b, c, d, e = step["operands"]
+    k0, k1, k2, k3 = step["constants"]
     if operation == Operation.MULTIPLY.value:
         for i in range(n):
             r[to, i] = r[a, i] * r[b, i]
@@ -137,23 +115,30 @@ def _on_each(steps: Steps, constants: Floats, at: int, tables: Floats, r: Floats
     elif operation == Operation.SQRT.value:
         for i in range(n):
             r[to, i] = np.sqrt(r[a, i])
-    elif operation == Operation.EXP.value:
-        for i in range(n):
-            r[to, i] = math.exp(r[a, i])
-    elif operation == Operation.LN.value:
-        for i in range(n):
-            r[to, i] = math.log(r[a, i])
-    elif operation == Operation.ERFC.value:
-        for i in range(n):
-            r[to, i] = math.erfc(r[a, i])
     elif operation == Operation.LOOK_UP.value:  # the table's start, and its last code
         for i in range(n):
             r[to, i] = tables[int(k0) + int(min(r[a, i], k1) if r[a, i] > 0 else 0.0)]
 
 
 @compiled_strictly
+def _library_function(operation: int, a: Floats, places: Places, to: Floats, n: int) -> None:
+    """A vectorised function, such as Intel's SVML has, rounds otherwise than the plain one that
+    takes a loop's last rows. So this works in place, through `places`. They are 0, 1, 2 and so on,
+    but for all that a compiler knows they repeat, and it has to take one at a time."""
+    _copy(a, to, n)
+    for at in range(n):
+        i = places[at]
+        if operation == Operation.EXP.value:
+            to[i] = math.exp(to[i])
+        elif operation == Operation.LN.value:
+            to[i] = math.log(to[i])
+        else:
+            to[i] = math.erfc(to[i])
+
+
+@compiled_strictly
 def _within_units(
-    operation: int, a: Floats, b: Floats, owners: Steps, seen: Steps, to: Floats, rows: int
+    operation: int, a: Floats, b: Floats, owners: Places, to: Floats, rows: int
 ) -> None:
     """A step that joins a unit's rows. `owners` numbers each row's unit."""
     if operation == Operation.BY_UNIT.value:
@@ -173,29 +158,34 @@ def _within_units(
         for i in range(rows):
             to[i] = 0.0
             to[int(b[i])] += a[i]
-    elif operation == Operation.FIRST_WITH_KEY.value:
-        _first_with_key(a, owners, seen, to, rows)
 
 
 @compiled_strictly
-def _first_with_key(keys: Floats, owners: Steps, seen: Steps, to: Floats, rows: int) -> None:
+def _first_with_key(
+    keys: Floats, owners: Places, multiplier: np.uint64, seen: Places, to: Floats, rows: int
+) -> None:
     """Each row's first among its unit's rows that have its key. `seen` is a hash table of rows,
-    with more slots than a unit has rows. An earlier unit's row leaves its slot free."""
-    for slot in range(len(seen)):
+    in which an earlier unit's row leaves its slot free. The hash is the leading bits of a product
+    with a random odd number, so no one can choose keys that collide. No result depends on it."""
+    slots, shift = 2, 63
+    while slots < SLOTS_FOR_A_ROW // 2 * rows:
+        slots, shift = 2 * slots, shift - 1
+    for slot in range(slots):
         seen[slot] = rows
     for i in range(rows):
-        slot = int(np.float64(keys[i] + 0.0).view(np.int64)) % len(seen)
+        bits = np.float64(keys[i] + 0.0).view(np.uint64)
+        slot = int(np.int64((bits * multiplier) >> np.uint64(shift)))
         while seen[slot] < i and owners[seen[slot]] == owners[i]:
             if keys[seen[slot]] == keys[i]:
                 break
-            slot = (slot + 1) % len(seen)
+            slot = (slot + 1) % slots
         else:
             seen[slot] = i
         to[i] = seen[slot]
 
 
 @compiled_strictly
-def _number_units(is_first: NDArray[np.int8], rows: int, owners: Steps) -> int:
+def _number_units(is_first: NDArray[np.int8], rows: int, owners: Places) -> int:
     units = 0
     for i in range(rows):
         units += is_first[i]
@@ -207,3 +197,66 @@ def _number_units(is_first: NDArray[np.int8], rows: int, owners: Steps) -> int:
 def _copy(values: NDArray[np.generic], to: Floats, length: int) -> None:
     for i in range(length):
         to[i] = values[i]
+
+
+@compiled_for(
+    reads(STEP),
+    reads(float),
+    bool,
+    tuple(map(writes, TYPES)),
+    reads(np.int64, 2),
+    reads(np.int64),
+    writes(float, 2),
+    (writes(np.uint32),) * 3,
+    np.uint64,
+    writes(float, 2),
+)
+def run(
+    steps: NDArray[np.void],
+    tables: Floats,
+    are_rows: bool,
+    data: tuple[NDArray[Any], ...],
+    layout: Integers,
+    edges: Integers,
+    r: Floats,
+    scratch: tuple[Places, Places, Places],
+    multiplier: np.uint64,
+    out: Floats,
+) -> int:
+    """Takes the steps on each tile of `Packed` rows, with the registers `r`. Counts the units.
+    `data` has a view for each of the `TYPES`."""
+    places, owners, seen = scratch
+    units_done = 0
+    for tile in range(len(edges) - 1):
+        start = edges[tile]
+        units = rows = edges[tile + 1] - start
+        if not are_rows:
+            _, marks = layout[-1]
+            units = _number_units(data[INT8][marks + start :], rows, owners)
+        for at in range(len(steps)):
+            step = steps[at]
+            operation, length = step["operation"], units if step["is_on_units"] else rows
+            to, a, b = step["result"], step["operands"][0], step["operands"][1]
+            if operation == Operation.READ.value:
+                kind, first = layout[int(step["constants"][0])]
+                if kind == INT8:
+                    _copy(data[INT8][first + start :], r[to], rows)
+                elif kind == INT16:
+                    _copy(data[INT16][first + start :], r[to], rows)
+                elif kind == FLOAT32:
+                    _copy(data[FLOAT32][first + start :], r[to], rows)
+                else:
+                    _copy(data[FLOAT64][first + start :], r[to], rows)
+            elif operation == Operation.WRITE.value:
+                done = units_done if step["is_on_units"] else start - edges[0]
+                _copy(r[a], out[int(step["constants"][0])][done:], length)
+            elif operation == Operation.FIRST_WITH_KEY.value:
+                _first_with_key(r[a], owners, multiplier, seen, r[to], rows)
+            elif operation in _WITHIN_UNITS:
+                _within_units(operation, r[a], r[b], owners, r[to], rows)
+            elif operation in _OF_THE_LIBRARY:
+                _library_function(operation, r[a], places, r[to], length)
+            else:
+                _arithmetic(step, tables, r, length)
+        units_done += units
+    return units_done

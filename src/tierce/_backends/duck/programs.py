@@ -5,21 +5,20 @@ between steps, and threads would wait for each other.
 No step reads outside one unit, so a unit's results do not depend on the tile that it falls in.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import count, pairwise
-from typing import Literal, NamedTuple
+from itertools import count
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tierce._backends.duck import program_loop as loop
 from tierce._backends.duck.design_parts import Parts, Product
-from tierce._backends.duck.packing import TYPES, Packed
-from tierce._backends.duck.program_loop import TERMS, Operation
+from tierce._backends.duck.program_loop import STEP, TERMS, Operation
+from tierce._backends.duck.routines import Output, Routine
 from tierce._backends.levels import without_effects
-from tierce._backends.vectors import Units, Values, on_each
-from tierce._privacy.plans.vectors import ONE, Design, Floats
+from tierce._backends.vectors import Units, Values, by_component
+from tierce._privacy.plans.vectors import MAX_ROWS, ONE, Design, Floats
 from tierce._relations.relation import rows_per_unit
 
 Extent = Literal["rows", "units"] | None  # None for a constant, which suits either
@@ -32,7 +31,7 @@ _OPERATIONS = {
     "<=": Operation.AT_MOST,
     **{each.name.lower(): each for each in Operation},
 }
-_BLOCK_VALUES, _LEAST_BLOCK_ROWS = 1 << 17, 1 << 11
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +52,8 @@ class _Step(NamedTuple):
 class Program(Units):
     def __init__(self, design: Design, parts: Parts) -> None:
         self._steps, self._tables = list[_Step](), [np.zeros(0)]
-        self.are_rows = rows_per_unit(design.relation) == 1
+        self._unit_rows = rows_per_unit(design.relation) or MAX_ROWS
+        self.are_rows = self._unit_rows == 1
         self._one = self.row_number = self._step(Operation.FILL, (), [1.0], "rows")
         if not self.are_rows:
             self.row_number = self._step(Operation.ROW_NUMBER, (), (), "rows")
@@ -125,15 +125,19 @@ class Program(Units):
     def rounded(self, vector: Values, factor: Values) -> Values:
         return self._each(Operation.ROUND, vector, factor)
 
-    def giving(self, outputs: Sequence[Values]) -> Callable[[Packed], Iterator[list[Floats]]]:
-        """A call that works out these numbers or vectors on packed rows, for a block of units at a
-        time. A block's arrays are overwritten by the next one's."""
-        places, shapes = count(), []
+    def giving(self, outputs: Sequence[Values]) -> Routine:
+        """The routine that works out these numbers or vectors."""
+        writes, placed = list[_Step](), list[Output]()
         for output in outputs:
-            writes = [self._step(Operation.WRITE, [x], [next(places)]) for x in np.ravel(output)]
-            shapes.append((len(writes), np.ndim(output), writes[0].extent == "units"))
-        steps, constants = _assembled(self._steps)
-        return partial(_run, steps, constants, np.concatenate(self._tables), shapes, self.are_rows)
+            first, results = len(writes), [self._result(each) for each in np.ravel(output)]
+            for place, result in enumerate(results, first):
+                writes.append(_Step(Operation.WRITE, result.extent, [result.step], [place]))
+            is_of_units = _shared_extent([each.extent for each in results]) == "units"
+            placed.append(
+                Output(slice(first, len(writes)) if np.ndim(output) else first, is_of_units)
+            )
+        steps = _assembled([*self._steps, *writes])
+        return Routine(steps, np.concatenate(self._tables), placed, len(writes), self._unit_rows)
 
     def _value(self, product: Product) -> _Result:
         value = self._one if product.part is None else self._part(product.part)
@@ -151,7 +155,7 @@ class Program(Units):
         extent: Extent = terms[0].extent if len(terms) else "rows"
         total = zero = self._step(Operation.FILL, (), [0.0], extent)
         for at in range(0, len(terms), TERMS):
-            padded = [*terms[at : at + TERMS], *[zero] * TERMS][:TERMS]
+            padded = _padded(terms[at : at + TERMS], TERMS, zero)
             total = self._step(operation, [total, *padded], list(factors[at : at + TERMS]))
         return total
 
@@ -160,10 +164,10 @@ class Program(Units):
             result = self._result(value)
             return _Result(result.step, _shared_extent([result.extent, extent]))
 
-        return on_each(checked, values)
+        return by_component(checked, values)
 
     def _each(self, operation: Operation, *operands: Values, extent: Extent = None) -> Values:
-        return on_each(lambda *own: self._step(operation, own, (), extent), *operands)
+        return by_component(lambda *own: self._step(operation, own, (), extent), *operands)
 
     def _result(self, value: Values) -> _Result:
         return value if isinstance(value, _Result) else self._step(Operation.FILL, (), [value])
@@ -187,12 +191,12 @@ def _shared_extent(extents: Sequence[Extent]) -> Extent:
     return next(filter(None, extents), None)
 
 
-def _assembled(steps: Sequence[_Step]) -> tuple[loop.Steps, Floats]:
+def _assembled(steps: Sequence[_Step]) -> NDArray[np.void]:
     """The steps that an output needs, on few registers. They are given out from the last step back,
     so a result gets one at its last use, and frees it at the step that makes it. A step's own
     register is none of its operands'."""
     held, free, unused = dict[int, int](), list[int](), count()
-    taken, constants = list[list[int]](), list[list[float]]()
+    taken = []
 
     def register(step: int) -> int:
         if step not in held:
@@ -201,46 +205,14 @@ def _assembled(steps: Sequence[_Step]) -> tuple[loop.Steps, Floats]:
 
     for at, step in reversed(list(enumerate(steps))):
         if at in held or step.operation == Operation.WRITE:
-            registers = [*map(register, [at, *step.operands]), *[0] * (1 + TERMS)][: 2 + TERMS]
+            result = register(at)
+            operands = _padded(map(register, step.operands), 1 + TERMS, 0)
             free.append(held.pop(at))
-            taken.append([step.operation, step.extent == "units", *registers])
-            constants.append([*step.constants, *[0.0] * TERMS][:TERMS])
-    return np.array(taken[::-1], np.uint32), np.array(constants[::-1], float)
+            constants = _padded(step.constants, TERMS, 0.0)
+            taken.append((step.operation, step.extent == "units", result, operands, constants))
+    return np.array(taken[::-1], STEP)
 
 
-def _run(
-    steps: loop.Steps,
-    constants: Floats,
-    tables: Floats,
-    shapes: Sequence[tuple[int, int, bool]],
-    are_rows: bool,
-    packed: Packed,
-) -> Iterator[list[Floats]]:
-    """`shapes` has each output's components and axes, and whether it is of units."""
-    width = sum(shape[0] for shape in shapes)
-    starts = np.arange(0, packed.edges[-1] + 1, max(_BLOCK_VALUES // width, _LEAST_BLOCK_ROWS))
-    tiles = [*np.searchsorted(packed.edges, starts), len(packed.edges) - 1]
-    blocks = [packed.edges[first : last + 1] for first, last in pairwise(tiles)]
-    longest = int(np.diff(packed.edges).max(initial=0))
-    registers = _aligned(int(steps[:, 2:].max()) + 1, longest)
-    scratch = np.empty((2, 2 * longest + 1), np.uint32)
-    out = _aligned(width, max(b[-1] - b[0] for b in blocks))
-    data = tuple(packed.data.view(kind) for kind in TYPES)
-    for edges in blocks:
-        units = loop.run(
-            steps, constants, tables, are_rows, data, packed.layout, edges, registers, scratch, out
-        )
-        found, at = [], 0
-        for size, axes, is_of_units in shapes:
-            own = out[at : at + size, : units if is_of_units else edges[-1] - edges[0]]
-            found.append(own if axes else own[0])
-            at += size
-        yield found
-
-
-def _aligned(arrays: int, length: int) -> Floats:
-    """Each array begins a line of the cache, and lies an odd number of lines from the next, so that
-    they do not crowd each other out."""
-    length = 8 * (length // 8 + 1 | 1)
-    space = np.empty(arrays * length + 8)
-    return space[-space.ctypes.data // 8 % 8 :][: arrays * length].reshape(arrays, length)
+def _padded(items: Iterable[T], length: int, filler: T) -> list[T]:
+    own = list(items)
+    return own + [filler] * (length - len(own))

@@ -1,6 +1,6 @@
 """Batches of whole units from a relation that cannot be streamed. DuckDB sorts it by unit."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +14,24 @@ from tierce._relations.dialects.base import listed, name_of
 from tierce._relations.relation import Relation, rows_per_unit
 from tierce._relations.scalar import Ref, Scalar, refs_in
 
+_BATCH_VALUES = 1 << 21  # of the columns and the expressions together
+
 
 def batches_from_sql(
-    tables: Mapping[str, Stored], relation: Relation, used: Iterable[Scalar]
+    tables: Mapping[str, Stored], relation: Relation, used: Sequence[Scalar]
 ) -> Iterator[Batch]:
-    """They have the columns that these expressions read."""
+    """They have the columns that these expressions read. The first is empty, so that what costs
+    the same for any number of rows is done even if there are none."""
     refs = list({ref: None for each in used for ref in refs_in(each)})
+    rows = min(_BATCH_VALUES // max(len(refs) + len(used), 1) + 1, parts.BATCH_ROWS)
     with DuckSession().statement() as statement:
         types, source = statement.dialect.types, relation_sql(statement, tables, relation)
         columns = listed([U], (f"CAST({name_of(ref)} AS {types[ref.type]})" for ref in refs))
         are_rows, held = rows_per_unit(relation) == 1, list[pa.Array]()
         sql = f"SELECT {columns} FROM ({source}) {'' if are_rows else f'ORDER BY {U}'}"
-        for read in filter(len, statement.database.sql(sql).to_arrow_reader(parts.BATCH_ROWS)):
+        reader = statement.database.sql(sql).to_arrow_reader(rows)
+        yield _batch(np.zeros(1, np.intp), refs, [pa.nulls(0, t) for t in reader.schema.types[1:]])
+        for read in filter(len, reader):
             if are_rows:
                 yield _batch(np.arange(len(read) + 1), refs, read.columns[1:])
                 continue

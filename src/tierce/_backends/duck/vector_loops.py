@@ -3,32 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tierce._compiled import compiled, compiled_strictly
-from tierce._privacy.plans.vectors import LARGEST_VALUE, NORM_BINS, Floats
+from tierce._compiled import compiled, compiled_for, reads, writes
+from tierce._privacy.plans.vectors import GRID, LARGEST_VALUE, NORM_BINS, Floats
 
 Integers = NDArray[np.int64]
-EXACT_ROWS = 1 << 13  # a product is at most 2^40, so as floats so many add up exactly in any order
+# A row adds at most GRID squared to a sum. So many rows add up exactly, in any order:
+FLOAT_SUM_ROWS = 2**53 // GRID**2
+INT64_SUM_ROWS = (2**63 - 1) // GRID**2
+_FRACTION_BITS, _EXPONENT_BIAS = 52, 1023  # of a float
+_BIN_OF_ONE = NORM_BINS // 2 - 1
 
 
-@compiled_strictly
+@compiled_for(reads(float), reads(np.uint64), writes(float))
 def gather(column: Floats, rows: NDArray[np.uint64], out: Floats) -> None:
     """Clamped, and with one spelling of zero, so that sorting settles the rows' order."""
     for at in range(len(out)):
         out[at] = min(max(column[rows[at]], -LARGEST_VALUE), LARGEST_VALUE) + 0.0
 
 
-@compiled_strictly
-def narrowest_type(column: Floats) -> int:
-    """The first of int8, int16, float32 and float64 that holds these values exactly, from 0."""
-    kind = 0
-    for row in range(len(column)):
-        x = column[row]
-        is_short = (x == np.trunc(x)) & (abs(x) < 1 << 15)
-        kind = max(kind, int(abs(x) >= 1 << 7) if is_short else 2 + int(np.float32(x) != x))
-    return kind
-
-
-@compiled_strictly
+@compiled_for(reads(float, 2, is_contiguous=False), reads(float), writes(np.int64))
 def sort_within_units(values: Floats, numbers: Floats, order: Integers) -> None:
     """Puts each unit's rows in the order of their values. `numbers` counts its rows from 1."""
     for row in range(len(numbers)):
@@ -46,9 +39,16 @@ def sort_within_units(values: Floats, numbers: Floats, order: Integers) -> None:
 
 
 @compiled
+def _array(vectors: Floats, at: int) -> Floats:
+    """It copies nothing, but tells the compiler that the values are adjacent."""
+    return np.ascontiguousarray(vectors[at])
+
+
+@compiled_for(reads(float, 2, is_contiguous=False), writes(float, 2), in_any_order=True)
 def outer_sum(whole: Floats, out: Floats) -> None:
     """The lower triangle of the sum of the rows' outer products. It takes three components by three
-    at a time, so that each is read less often."""
+    at a time, so that each is read less often. The rows are of integers, and there are at most
+    `FLOAT_SUM_ROWS`, so the order of a sum does not matter."""
     last = len(whole) - 1
     for i0 in range(0, len(whole), 3):
         i1, i2 = min(i0 + 1, last), min(i0 + 2, last)
@@ -67,28 +67,23 @@ def outer_sum(whole: Floats, out: Floats) -> None:
             out[i2, j0], out[i2, j1], out[i2, j2] = s20, s21, s22
 
 
-@compiled
-def _array(vectors: Floats, at: int) -> Floats:
-    """It copies nothing, but tells the compiler that the values are adjacent."""
-    return np.ascontiguousarray(vectors[at])
-
-
-@compiled_strictly
+@compiled_for(reads(float), writes(np.int64))
 def count_norms(squared: Floats, counts: Integers) -> None:
     """A squared norm's bin is the least power of 2 at or above it, read from the float's bits."""
     for row in range(len(squared)):
-        power = (int(np.float64(squared[row]).view(np.int64)) - 1 >> 52) - 1022
-        counts[min(max(power + NORM_BINS // 2 - 1, 0), NORM_BINS - 1)] += 1
+        just_below = int(np.float64(squared[row]).view(np.int64)) - 1
+        power = (just_below >> _FRACTION_BITS) - _EXPONENT_BIAS + 1
+        counts[min(max(_BIN_OF_ONE + power, 0), NORM_BINS - 1)] += 1
 
 
-@compiled_strictly
+@compiled_for(reads(float), float, np.int64, np.int64, reads(float), writes(np.int64))
 def count_magnitudes(
     values: Floats, centre: float, least: int, bits: int, weights: Floats, counts: Integers
 ) -> None:
     """A float's leading bits rise with its size, so they number the bins."""
-    middle = len(counts) // 2
+    middle, first_leading = len(counts) // 2, (_EXPONENT_BIAS + least) << bits
     for row in range(len(values)):
         distance = values[row] - centre
-        leading = int(np.float64(abs(distance)).view(np.int64)) >> (52 - bits)
-        step = min(max(leading - ((1023 + least) << bits) + 1, 0), middle)
+        leading = int(np.float64(abs(distance)).view(np.int64)) >> (_FRACTION_BITS - bits)
+        step = min(max(leading - first_leading + 1, 0), middle)
         counts[middle + (step if distance > 0 else -step)] += int(weights[row])

@@ -10,7 +10,7 @@ from tierce._backends.layers import Layers
 from tierce._backends.levels import without_effects
 from tierce._backends.relations import U
 from tierce._backends.sessions import Statement
-from tierce._backends.vectors import LEAST_FACTOR, Units, Values, on_each
+from tierce._backends.vectors import LEAST_FACTOR, Units, Values, by_component
 from tierce._privacy.plans.vectors import GRID, LARGEST_VALUE, ONE, Design, Floats
 from tierce._relations.arrays import arrow_array
 from tierce._relations.dialects.base import Written, clamped, listed, written
@@ -56,7 +56,7 @@ class SqlUnits(Units):
         return number(1) if place == ONE else self._values[place]
 
     def apply(self, operator: str, *operands: Values) -> Values:
-        result = on_each(partial(call, operator), *operands)
+        result = by_component(partial(call, operator), *operands)
         length = sum(len(self._dialect.sql(part)) for part in np.ravel(result))
         # `greatest` is left in place, so that a dialect sees the bounds of a clamp.
         is_cheap = operator == "greatest" or (length <= _SHORT and operator not in ("exp", "ln"))
@@ -70,20 +70,22 @@ class SqlUnits(Units):
         return self._named([self._sum(each) for each in terms])
 
     def nearest(self, points: Floats) -> tuple[Values, Values]:
-        gaps = on_each(partial(call, "-"), self._values, points)
+        gaps = by_component(partial(call, "-"), self._values, points)
         distances = self.rows.named(self._sum(call("*", a, a) for a in each) for each in gaps)
         least = self.rows.one(call("least", *distances))
         place = self.rows.one(_first([call("=", d, least) for d in distances], range(len(points))))
         is_nearest = [call("=", place, at) for at in range(len(points))]
         point = [_first(is_nearest, coordinates) for coordinates in points.T]
-        return place, self._named(on_each(partial(call, "-"), self._values, point))
+        return place, self._named(by_component(partial(call, "-"), self._values, point))
 
     def squared_norm(self, vector: Values) -> Written:
         return self.rows.one(self._sum(call("*", part, part) for part in vector))
 
     def by_unit(self, of_rows: Values) -> Values:
         named = self._named(of_rows)
-        return named if self.are_rows else self._named(on_each(partial(self._sum_over, U), named))
+        return (
+            named if self.are_rows else self._named(by_component(partial(self._sum_over, U), named))
+        )
 
     def by_row(self, of_units: Values) -> Values:
         return of_units
@@ -94,8 +96,8 @@ class SqlUnits(Units):
         cell, named = f"{U}, {self.rows.one(key).sql}", self._named(of_rows)
         rank = f"row_number() OVER (PARTITION BY {cell} ORDER BY {self.row_number.sql})"
         is_first = call("=", self.rows.one(self._dialect.number(rank)), 1)
-        sums = self._named(on_each(partial(self._sum_over, cell), named))
-        return self._named(on_each(lambda each: call("case", is_first, each, 0), sums))
+        sums = self._named(by_component(partial(self._sum_over, cell), named))
+        return self._named(by_component(lambda each: call("case", is_first, each, 0), sums))
 
     def looked_up(self, code: Values, table: Floats) -> Values:
         """The codes in the join are distinct and cover the clamp, so each row comes out once."""
@@ -121,8 +123,8 @@ class SqlUnits(Units):
             kept = call("case", call("<=", call("abs", part), GRID), call("trunc", part), 0)
             return written(self._dialect.whole(kept), "number")
 
-        scaled = self._named(on_each(partial(call, "*"), vector, self.rows.one(factor)))
-        return self._named(on_each(whole, scaled))
+        scaled = self._named(by_component(partial(call, "*"), vector, self.rows.one(factor)))
+        return self._named(by_component(whole, scaled))
 
     def _moderated(self, values: Iterable[Scalar]) -> list[Written]:
         return self.rows.named(clamped(flushed(v), -LARGEST_VALUE, LARGEST_VALUE) for v in values)

@@ -15,7 +15,7 @@ import numpy as np
 from tierce._privacy.backend import ModelBackend, Norm
 from tierce._privacy.calibration import Sensitivity
 from tierce._privacy.noise.primitives import Integers
-from tierce._privacy.plans.dataset import Dataset
+from tierce._privacy.plans.dataset import Dataset, require
 from tierce._privacy.plans.vectors import (
     GRID,
     NORM_BINS,
@@ -56,12 +56,15 @@ class NormCounts:
     of: Norm
     first: int | None = None
 
+    def __post_init__(self) -> None:
+        require(self.of in get_args(Norm), "A norm is that of a score or of a leverage.")
+
     def sensitivity(self, data: Rows) -> Sensitivity:
         return _ONE_UNIT
 
     def exact(self, data: Rows) -> Integers:
         read = partial(data.backend.norms, of=self.of)
-        counts = data.scan(self.equations, read, self.of).reshape(NORM_BINS)
+        counts = data.scan(self.equations, read, f"norms of {self.of}").reshape(NORM_BINS)
         return counts if self.first is None else counts[self.first :].sum(keepdims=True)
 
 
@@ -95,6 +98,9 @@ class EquationSum:
 
     equations: Equations
     part: Part
+
+    def __post_init__(self) -> None:
+        require(self.part in get_args(Part), "The equations have no such part.")
 
     def sensitivity(self, data: Rows) -> Sensitivity:
         plan = self.equations
