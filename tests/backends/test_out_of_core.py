@@ -97,5 +97,5 @@ def test_a_long_release_follows_the_same_model_as_a_short_one(monkeypatch):
     schema = BY_ROW
     model, other = (tierce.synthesize(people(), schema=schema, epsilon=5).model for _ in range(2))
     balanced = shares(model)
-    monkeypatch.setattr(spreading, "_MOST_BALANCED_ROWS", 0)
+    monkeypatch.setattr(spreading, "MOST_BALANCED_ROWS", 0)
     assert distance(shares(model), balanced) < 0.02 < distance(shares(other), balanced)

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tierce
+from tierce._backends.duck.bundles import Bundles
 from tierce._features.synthesis import generate
 from tierce._features.synthesis.correction.chances import Corrector
 from tierce._features.synthesis.drawing import Odds
@@ -48,6 +49,14 @@ def test_a_tally_counts_as_numpy_does(work, monkeypatch):
     for scope, counts in zip(scopes[1:], parts, strict=True):
         edges = [range(sizes[axis] + 1) for axis in scope]
         assert (counts == np.histogramdd(bins[list(scope)].T, edges)[0].ravel()).all()
+
+
+@given(st.lists(st.lists(st.integers(0, 5), max_size=3), max_size=9))
+def test_bundling_histograms_changes_no_count(scopes):
+    sizes = [3, 1, 300, 5, 2, 7]
+    bins, tally = random_bins(sizes, 200), counting.Tally(sizes, scopes)
+    (bundles := Bundles(sizes, scopes, 10**6)).add(bins)
+    assert list(map(list, bundles.counts())) == list(map(list, tally.parts(tally.add(bins))))
 
 
 def test_a_code_goes_by_the_last_remainder_that_it_fits():

@@ -16,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierce._arrays import to_numpy
+from tierce._backends.duck.bundles import Bundles
 from tierce._backends.duck.columns import DeclaredColumn, UndeclaredColumn
 from tierce._backends.duck.session import value_of
 from tierce._backends.duck.source_rows import SourceRows
@@ -26,7 +27,7 @@ from tierce._backends.sessions import quiet_failure
 from tierce._privacy.plans.histogram import Axis, Histogram
 from tierce._privacy.plans.keys import Distinct, Key, Keys
 from tierce._privacy.plans.products import CrossProducts
-from tierce._relations.counting import Cells, Tally, add_amounts
+from tierce._relations.counting import Cells, add_amounts
 from tierce._relations.dialects.base import listed
 from tierce._relations.dialects.duck import DuckDialect
 from tierce._relations.reading import Reading, aspect_of
@@ -71,13 +72,13 @@ class DuckHistogramBackend(OpenColumns):
         axes = list({axis: None for plan in plans for axis in plan.axes_read})
         places = {axis: at for at, axis in enumerate(axes)}
         scopes = [[places[axis] for axis in plan.axes] for plan in plans if not plan.weights]
-        tally = Tally([axis.size for axis in axes], scopes)
+        tally = Bundles([axis.size for axis in axes], scopes, sum(self._rows.lengths))
         sums = {plan: np.zeros(math.prod(plan.shape), np.int64) for plan in plans if plan.weights}
         for cells in self._blocks_on(axes):
             tally.add(cells)
             for plan, total in sums.items():
                 _add_sums(total, plan, dict(zip(axes, cells, strict=True)), cells.shape[1])
-        counts = iter(tally.parts(tally.counts))
+        counts = iter(tally.counts())
         return [sums[plan] if plan.weights else next(counts) for plan in plans]
 
     def weighted_scores(self, plan: CrossProducts) -> list[NDArray[np.int64]]:
@@ -113,10 +114,11 @@ class DuckHistogramBackend(OpenColumns):
             del self._cells[axis]
 
     def _blocks_on(self, axes: list[Axis]) -> Iterator[Cells]:
-        """Each block of rows, with a row of cells for each axis."""
+        """Each block of rows, with a row of cells for each axis. The next one overwrites it."""
         cached = list(map(self._on, axes))
+        space = np.empty(len(axes) * max(self._rows.lengths), np.int32)
         for at, length in enumerate(self._rows.lengths):
-            cells = np.empty((len(axes), length), np.int32)
+            cells = space[: len(axes) * length].reshape(len(axes), length)
             for own, blocks in zip(cells, cached, strict=True):
                 own[:] = blocks[at]()
             yield cells

@@ -16,7 +16,7 @@ from tierce._features.synthesis.model import (
     TableModel,
 )
 from tierce._features.synthesis.parametric.rows import parametric_rows
-from tierce._features.synthesis.spreading import drawer
+from tierce._features.synthesis.spreading import MOST_BALANCED_ROWS, drawer
 from tierce._features.synthesis.structure.assembly import LEAST_ROWS, Assembly
 from tierce._features.synthesis.structure.recipes import Structure
 from tierce._features.synthesis.survey.reweighting import Reweighting
@@ -27,6 +27,7 @@ from tierce._storage.memory import working_bytes
 from tierce._threads import in_threads
 
 _CHUNK_CELLS = 1 << 23
+_LONG_CHUNK_ROWS = 1 << 16  # for a long table, so that a chunk stays in the processor's cache
 _BYTES_A_THREAD = 64 * _CHUNK_CELLS  # of working memory, with room to spare
 
 
@@ -56,6 +57,8 @@ def _chunks(model: Fitted, rows: int, generator: np.random.Generator) -> Iterato
     step = _CHUNK_CELLS // len(model.schema.columns)
     if isinstance(model, FittedModel) and model.corrections:  # each row holds its own odds
         step = min(step, _CHUNK_CELLS // max(column.size for column in model.columns))
+    if rows > MOST_BALANCED_ROWS:
+        step = min(step, _LONG_CHUNK_ROWS)
     count = max(-(-rows // step), 1)  # of nearly equal size, so that none has too few rows to mend
     # Each chunk has its own generator, so the rows do not depend on which thread runs first.
     chunks = zip(

@@ -7,7 +7,7 @@ import numpy as np
 
 from tierce._features.synthesis.model import Factor
 
-_MOST_CELLS = 1 << 16  # a larger table would not stay in the processor's cache
+_MOST_CELLS = 1 << 14  # a larger table would not stay in the processor's cache
 
 
 def merged(factors: Sequence[Factor], last: int, sizes: Sequence[int], rows: int) -> list[Factor]:

@@ -13,14 +13,14 @@ from tierce._features.synthesis.inference import Floats
 from tierce._relations.counting import Cells
 
 Draw = Callable[[Odds, Sequence[tuple[Cells, int]]], Cells]
-_MOST_BALANCED_ROWS = 200_000
+MOST_BALANCED_ROWS = 200_000
 _FEEDBACK = 0.002  # the fall in a value's log-odds for each row too many
 _BLOCK = 256  # rows between changes to the odds
 
 
 def drawer(rows: int, generator: np.random.Generator) -> Draw:
     """For a table of so many rows in all."""
-    if rows <= _MOST_BALANCED_ROWS:
+    if rows <= MOST_BALANCED_ROWS:
         return partial(draw_balanced, generator=generator)
     return spread_drawer(generator)
 
@@ -63,6 +63,8 @@ def _spread(
     index = np.uint64
     for row in range(len(out)):
         if row % _BLOCK == 0:
+            for earlier in range(max(row - _BLOCK, 0), row):
+                excess[index(out[earlier])] += 1
             for k in range(len(excess)):
                 damper[k] = math.exp(-_FEEDBACK * excess[k])
         a, b, low, width = first[row], second[row], lowest[row], widths[row]
@@ -81,4 +83,3 @@ def _spread(
         for k in range(width - 1):
             choice += running[k] <= point
         out[row] = choice
-        excess[index(choice)] += 1

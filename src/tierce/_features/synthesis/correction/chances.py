@@ -108,7 +108,7 @@ def _fill(
         scale = 1 / (total + TINY)
         for k in range(size):
             chance = memory[index(first[row] + k)] * memory[index(second[row] + k)] * scale
-            values[index(row * stride + k)] = max(chance, _LEAST_CHANCE) if chance > 0 else 0
+            values[index(row * stride + k)] = chance + _LEAST_CHANCE * (chance > 0)
 
 
 @compiled

@@ -32,7 +32,7 @@ _MAX_MOMENTS, _MAX_PAIRS, _MAX_TRIPLES, _MAX_CANDIDATES = 3000, 200, 150, 1200
 _USELESS_NOISE = 0.12  # in a correlation
 _LEAST_BEYOND = 0.1  # with less, the marginals would be far noisier than those of the rounds
 _SELECTION_SHARE = Fraction(1, 8)
-_LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 50_000
+_LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 40_000
 _HELD_SPREAD = 0.3
 _NOISE_KEPT = 0.6
 
