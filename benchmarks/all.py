@@ -20,6 +20,7 @@ PEERS = {
 # A script, its arguments, and its peer.
 RUNS = [
     ("synthesis", "FOLDER", "dpmm"),
+    ("synthesis_speed", "FOLDER", None),
     ("families", "FOLDER", "dpmm"),
     ("linked", "FOLDER --growth", None),
     ("intervals", "", None),

@@ -137,8 +137,8 @@ def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path) -> None:
         )
 
 
-def wide(scratch: Path, columns: int = 100, rows: int = 10_000) -> None:
-    """Each column leans on an earlier one. A third are numbers, and the rest categories."""
+def wide_table(scratch: Path, columns: int, rows: int) -> tuple[Path, Path]:
+    """Its file and its schema. Each column leans on an earlier one, and a third are numbers."""
     import numpy as np
 
     generator = np.random.default_rng(0)
@@ -154,7 +154,11 @@ def wide(scratch: Path, columns: int = 100, rows: int = 10_000) -> None:
     (schema := scratch / "wide.toml").write_text("\n".join(facts))
     header, real = ",".join(f"c{column}" for column in range(columns)), scratch / "wide.csv"
     np.savetxt(real, np.transpose(values), "%d", ",", header=header, comments="")
-    usage = synth(real, schema, scratch / "out.csv", "--epsilon", 1)
+    return real, schema
+
+
+def wide(scratch: Path, columns: int = 100, rows: int = 10_000) -> None:
+    usage = synth(*wide_table(scratch, columns, rows), scratch / "out.csv", "--epsilon", 1)
     print(f"{columns} columns by {rows:,} rows: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB")
 
 

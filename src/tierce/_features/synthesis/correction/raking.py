@@ -24,6 +24,9 @@ from tierce._features.synthesis.spreading import Draw
 from tierce._relations.counting import Cells
 
 _MAX_STEP = 2.0
+# Tilting a skewed amount toward other columns fattens its tail, and so raises its mean. One step on
+# the column's own counts does not undo that, so these follow the last sweep.
+_CLOSING_STEPS = 6
 _OVERSHOOT = 1.5  # steps by a bound on the curvature fall short, so all but the last go further
 
 
@@ -53,7 +56,9 @@ def rake(
                 chances.multiply(term.places, _ratios(term.log_ratios))
         # One pass over the rows applies a term's step and adds up the next term's table.
         step = np.zeros(sample, np.int32), np.ones(chances.stride, np.float32)
-        for reach, term in itertools.product([_OVERSHOOT] * (sweeps - 1) + [1], terms):
+        turns = list(itertools.product([_OVERSHOOT] * (sweeps - 1) + [1], terms))
+        turns += [(1, term) for term in terms if len(term.scope) == 1] * _CLOSING_STEPS
+        for reach, term in turns:
             totals = chances.multiply_and_total(*step, term.places, term.groups)
             step = term.places, term.improved(totals * (rows / sample), reach)
         chances.multiply(*step)

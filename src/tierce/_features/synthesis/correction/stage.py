@@ -34,6 +34,7 @@ _LEAST_BEYOND = 0.1  # with less, the marginals would be far noisier than those 
 _SELECTION_SHARE = Fraction(1, 8)
 _LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 40_000
 _HELD_SPREAD = 0.3
+_OWN_SPREAD = 100.0  # for a column's own counts: firm enough to hold even a bin of a few rows
 _NOISE_KEPT = 0.6
 
 
@@ -96,7 +97,7 @@ def with_corrections(
     draw = drawer(size, generator)
     plain = Sample(columns, draw_independently(network, 3 * size, generator), rows)
     for target in held:
-        target.believe(target.noisy, _HELD_SPREAD if len(target.scope) > 1 else 10)
+        target.believe(target.noisy, _HELD_SPREAD if len(target.scope) > 1 else _OWN_SPREAD)
     counts = list(held)
 
     def raked_to(targets: list[Target]) -> Sample:
