@@ -100,6 +100,23 @@ def test_raking_meets_a_loop_of_pairs_and_keeps_what_is_forbidden_empty():
         assert np.abs(np.einsum(drawn, [0, 1, 2], target.scope) - target.noisy).max() < 15
 
 
+def test_raking_to_cross_products_does_not_raise_a_skewed_amount_s_mean():
+    amounts, shares = np.array([0, 1, 3, 10, 30.0]), np.array([0.5, 0.3, 0.15, 0.045, 0.005])
+    mean, generator = amounts @ shares, RANDOM(0)
+    scores = (amounts - mean) / np.sqrt((amounts - mean) ** 2 @ shares)
+    network = Network([5, 9, 9, 9], [(0,), (1,), (2,), (3,)])
+    network.infer(np.append(np.log(shares), np.zeros(27)))
+    targets = [
+        Target((0, v), np.full((1, 1), 3000.0), 1, {0: scores, v: np.linspace(-1.55, 1.55, 9)})
+        for v in (1, 2, 3)
+    ] + [Target((0,), 10_000 * shares, 1)]
+    for target in targets:
+        target.slack = np.zeros(target.noisy.shape)
+    bins = rake(network, targets, 10_000, 10_000, drawer(10_000, generator))[1]
+    assert amounts[bins[0]].mean() == pytest.approx(mean, rel=0.01)
+    assert np.corrcoef(bins[0], bins[1])[0, 1] > 0.15
+
+
 def test_a_target_is_believed_only_if_it_differs_from_the_model_by_more_than_noise():
     generator, model = RANDOM(0), np.full((10, 10), 200.0)
     truths = [model * generator.lognormal(0, 0.5, model.shape), *[model] * 9]

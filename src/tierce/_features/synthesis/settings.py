@@ -60,7 +60,7 @@ class Settings:
         these sizes it would take far longer, and the corrected rows would be no better."""
         return replace(
             self,
-            rounds=math.ceil(self.rounds * 0.4**relief),
+            rounds=math.ceil(self.rounds * 0.5**relief),
             model_cells=self.model_cells * 0.2**relief,
             steps_a_round=round(self.steps_a_round * 0.5**relief),
             final_steps=round(self.final_steps * 0.4**relief),

@@ -29,10 +29,14 @@ from tierce._privacy.plans.histogram import Marginals
 
 _MOMENT_SHARE = 0.3
 _MAX_MOMENTS, _MAX_PAIRS, _MAX_TRIPLES, _MAX_CANDIDATES = 3000, 200, 150, 1200
+_OFFERED = 8  # candidates for each marginal that is measured
+# A long table gets fewer triples and a smaller sample. That trades a few per cent of its error,
+# which is small by then, for time.
+_LONG_ROWS, _LONG_TRIPLES, _LONG_SAMPLE = 500_000, 100, 40_000
 _USELESS_NOISE = 0.12  # in a correlation
 _LEAST_BEYOND = 0.1  # with less, the marginals would be far noisier than those of the rounds
 _SELECTION_SHARE = Fraction(1, 8)
-_LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 40_000
+_LEAST_SAMPLE, _MOST_SAMPLE = 20_000, 80_000
 _HELD_SPREAD = 0.3
 _OWN_SPREAD = 100.0  # for a column's own counts: firm enough to hold even a bin of a few rows
 _NOISE_KEPT = 0.6
@@ -93,7 +97,8 @@ def with_corrections(
     columns, network, generator = model.columns, network_of(model), public_generator()
     whole = privacy.unspent / (shares.total or 1)
     signal = rows / math.sqrt(max(count_variance(privacy, privacy.unspent or Fraction(1)), 1e-4))
-    size = int(np.clip(4 * signal, _LEAST_SAMPLE, _MOST_SAMPLE))
+    is_long = rows > _LONG_ROWS
+    size = int(np.clip(4 * signal, _LEAST_SAMPLE, _LONG_SAMPLE if is_long else _MOST_SAMPLE))
     draw = drawer(size, generator)
     plain = Sample(columns, draw_independently(network, 3 * size, generator), rows)
     for target in held:
@@ -123,7 +128,8 @@ def with_corrections(
         for target in sums:
             target.coefficients = raked_so_far.get(target.scope, 0)
     if shares.triples:
-        triples = _measure_worst(privacy, raked, 3, _MAX_TRIPLES, whole * shares.triples)
+        most = _LONG_TRIPLES if is_long else _MAX_TRIPLES
+        triples = _measure_worst(privacy, raked, 3, most, whole * shares.triples)
         counts += _weighed(triples, raked)
     corrections = rake(network, sums + counts, rows, size, draw)[0]
     return replace(model, corrections=corrections), measured + counts
@@ -138,7 +144,10 @@ def _measure_worst(
     privacy: PrivacyFilter, sample: Sample, width: int, most: int, share: Fraction
 ) -> list[Target]:
     """Marginals of so many columns: all of them if they are few, or else the worst fitted."""
-    columns, scopes = sample.columns, small_scopes(sample.columns, width)
+    columns, scopes = (
+        sample.columns,
+        small_scopes(sample.columns, width, min(_OFFERED * most, _MAX_CANDIDATES)),
+    )
     if len(scopes) > most:
         choosing = share * _SELECTION_SHARE
         share -= choosing
@@ -151,14 +160,16 @@ def _measure_worst(
     return targets
 
 
-def small_scopes(columns: list[ColumnModel], width: int) -> list[Scope]:
+def small_scopes(
+    columns: list[ColumnModel], width: int, most: int = _MAX_CANDIDATES
+) -> list[Scope]:
     """Those that are small enough, or a random choice of them. Failing that, single columns."""
     varying = [variable for variable, column in enumerate(columns) if column.size > 1]
-    if math.comb(len(varying), width) <= _MAX_CANDIDATES:
+    if math.comb(len(varying), width) <= most:
         scopes = set(itertools.combinations(varying, width))
     else:
         generator = public_generator()
-        picks = (generator.choice(varying, width, replace=False) for _ in range(_MAX_CANDIDATES))
+        picks = (generator.choice(varying, width, replace=False) for _ in range(most))
         scopes = {tuple(sorted(pick.tolist())) for pick in picks}
     cells = {scope: math.prod(columns[v].size for v in scope) for scope in sorted(scopes)}
     small = [scope for scope in cells if cells[scope] <= MAX_MARGINAL_CELLS]
