@@ -8,6 +8,7 @@ Why it is private: it is one `CrossProducts` plan, which derives its sensitivity
 it clips each row to. Scores, features and norm are computed from earlier noisy answers alone.
 """
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -17,7 +18,6 @@ import numpy as np
 from tierce._features.synthesis.correction import MOMENTS_PURPOSE
 from tierce._features.synthesis.correction.sample import Sample
 from tierce._features.synthesis.correction.targets import Target
-from tierce._features.synthesis.elimination import Scope
 from tierce._features.synthesis.inference import Floats, sums
 from tierce._features.synthesis.model import ColumnModel
 from tierce._features.synthesis.shares import count_variance
@@ -68,29 +68,34 @@ class Moments:
         """
         plan, cells = self.plan, [sample.bins[at] for at in self.positions]
         ends = np.cumsum([len(each.features) for each in plan.variables])
-        weights = plan.weights(plan.sizes(cells)).astype(float) * sample.rows_each
-        found: dict[Scope, Target] = {}
-        for number, noisy in zip(plan.scored, self.answer.values, strict=True):
-            weighted = weights * plan.variables[number].scores[cells[number]]
-            for other, variable in enumerate(plan.variables):
-                if other != number:
-                    errors = noisy[ends[other] - len(variable.features) : ends[other]]
-                    expected = variable.features @ sums(cells[other], weighted, variable.axis.size)
-                    target = self._target(number, other, errors - expected, sample, weights)
-                    if twin := found.get(target.scope):
-                        target.noisy = (target.noisy + twin.noisy) / 2
-                        target.variance = (target.variance + twin.variance) / 4
-                    found[target.scope] = target
-        return list(found.values())
+        weights = plan.weights(plan.sizes(cells))
+        noisy = dict(zip(plan.scored, self.answer.values, strict=True))
+        found = []
+        for pair in itertools.combinations(range(len(cells)), 2):
+            if noisy.keys().isdisjoint(pair):
+                continue
+            scope = tuple(self.positions[at] for at in pair)
+            table, weighted = sample.table(scope), sample.table(scope, weights)
+            twins = []
+            for (number, other), by_number in ((pair, weighted), (pair[::-1], weighted.T)):
+                if number in noisy:
+                    features = plan.variables[other].features
+                    errors = noisy[number][ends[other] - len(features) : ends[other]]
+                    errors = errors - features @ (plan.variables[number].scores @ by_number)
+                    twins.append(self._target(number, other, errors, table, weighted))
+            twins[0].noisy = np.mean([each.noisy for each in twins], axis=0)
+            twins[0].variance = sum(np.asarray(each.variance) for each in twins) / len(twins) ** 2
+            found.append(twins[0])
+        return found
 
     def _target(
-        self, number: int, other: int, errors: Floats, sample: Sample, weights: Floats
+        self, number: int, other: int, errors: Floats, table: Floats, weighted: Floats
     ) -> Target:
         pair = {self.positions[at]: self.plan.variables[at] for at in sorted((number, other))}
         scores = {at: each.scores / _GRID for at, each in pair.items() if each.scores.any()}
-        target, table = Target(tuple(pair), np.zeros(0), 0, scores), sample.table(tuple(pair))
+        target = Target(tuple(pair), np.zeros(0), 0, scores)
         # An error in an unweighted sum shows in the weighted one as so many times itself.
-        seen = (target.of(sample.table(target.scope, weights), 2) + 1) / (target.of(table, 2) + 1)
+        seen = (target.of(weighted, 2) + 1) / (target.of(table, 2) + 1)
         errors, variances = _standard(self.plan.variables[other], errors, self.answer.variance)
         target.noisy = target.of(table) + errors.reshape(seen.shape) / seen
         target.variance = variances.reshape(seen.shape) / seen**2 + 1e-4
