@@ -356,6 +356,8 @@ def test_a_unit_whose_weights_pass_64_bits_is_summed_exactly():
     table, everyone = Table("t", ((X, "x"),), True), Groups((), [()])
     (weight,) = backend.sums(Sums(table, everyone, (Block(cap=10**7),)))
     assert weight.item() == count * FULL_WEIGHT
+    (nothing,) = backend.sums(Sums(Filter(table, call("<", X, 0)), everyone, (Block(cap=10**7),)))
+    assert nothing.dtype == weight.dtype
     totals = Groups((A,), [(float(count * 8 * 10**18),)])
     (units,) = backend.sums(Sums(PerUnit(table, (), ((A, "sum", X),)), totals, (Block(),)))
     assert units.item() == 1

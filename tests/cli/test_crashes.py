@@ -14,7 +14,7 @@ from helpers.small_tables import PEOPLE_CSV, PEOPLE_TOML
 KILLER = """
 import os, signal, sqlite3, sys
 from tierce._cli import main
-from tierce._backends.duck.histograms import DuckHistogramBackend
+from tierce._backends.duck.source_rows import SourceRows
 
 left = int(sys.argv.pop(1))
 
@@ -44,7 +44,7 @@ def connect(*args, real=sqlite3.connect, **kwargs):
 
 sqlite3.connect = connect
 os.fsync, os.replace = before(os.fsync), before(os.replace)
-DuckHistogramBackend._bounded_batches = before(DuckHistogramBackend._bounded_batches, "read")
+SourceRows.bounded = before(SourceRows.bounded, "read")
 main()
 """
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pytest
 
 from tierce import BudgetError, InputError, TierceError, Vault
-from tierce._backends.duck.histograms import DuckHistogramBackend
+from tierce._backends.duck.source_rows import SourceRows
 from tierce._privacy.accounting.costs import Cost
 
 from helpers.forked_processes import python
@@ -289,9 +289,7 @@ def test_a_connection_lost_in_a_charge_gives_no_answer(
     postgres, tmp_path, monkeypatch, is_delivered
 ):
     vault = made(tmp_path)
-    monkeypatch.setattr(
-        DuckHistogramBackend, "_bounded_batches", lambda *_: pytest.fail("Rows were read.")
-    )
+    monkeypatch.setattr(SourceRows, "bounded", lambda *_: pytest.fail("Rows were read."))
     with cut_at_a_charges_commit(postgres, is_delivered) as url:
         vault.move_ledger(url)
         for release in (vault.query, lambda _, **budget: vault.synthesize("t", **budget)):

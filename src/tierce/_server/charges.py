@@ -98,7 +98,9 @@ def on_account(server: Served, account: Account, jobs: Iterable[Job]) -> list[Jo
     with server.database.reading() as state:
         waiting = state.execute(f"SELECT * FROM ({_WAITING}) WHERE {is_asked}", which).fetchall()
         noted = state.execute(f"{_NOTED} WHERE {is_asked}", which).fetchall()
-    steps = account.ledger.charges_of(account.name, [row["release"] for row in noted])
+    unshown = {row["id"] for row in waiting}  # so that the time taken does not follow their steps
+    releases = [row["release"] for row in noted if row["id"] not in unshown]
+    steps = account.ledger.charges_of(account.name, releases)
     return _by_job(account, None, steps, noted, waiting)
 
 

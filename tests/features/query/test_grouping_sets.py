@@ -92,6 +92,18 @@ def test_replay(budget):
     )
 
 
+def test_the_release_time_allows_for_intervals_that_are_found_by_redrawing():
+    schema = load_schema({"columns": {"g": integer(1, 10_000), "x": integer(0, 9)}})
+
+    def for_a_cell(statistic, **options):
+        query = compile_query(f"SELECT g, {statistic} FROM data GROUP BY g", lambda name: schema)
+        return workload_of(query, **options).besides / 10_000
+
+    assert for_a_cell("AVG(x)") == for_a_cell("AVG(x)", confidence=0.9999) < 100_000
+    assert min(map(for_a_cell, ["STDDEV(x)", "CORR(x, g)", "SUM(x) / COUNT(*)"])) > 200_000
+    assert for_a_cell("STDDEV(x)", confidence=0.9999) > 100 * for_a_cell("STDDEV(x)")
+
+
 def test_the_release_time_allows_for_the_noise_of_every_subset():
     """These sets have 19,202 cells, and their subsets have 17 times as many."""
     small = [f"b{at}" for at in range(8)]

@@ -10,7 +10,7 @@ import pytest
 
 import tierce
 from tierce._audit.replay import PrivacyFaultError, replay
-from tierce._backends.duck.histograms import DuckHistogramBackend
+from tierce._backends.duck.source_rows import SourceRows
 
 from helpers.small_tables import category, integer, number
 
@@ -129,9 +129,9 @@ def test_a_row_that_changes_how_pandas_reads_the_others_changes_nothing_public(j
 
 
 def test_replay_would_notice_a_missing_cap(job_for, monkeypatch):
-    def uncapped(self):
-        return self._source.select(list(self.schema.columns)).to_batches()
+    def uncapped(self, most):
+        return self.source.select(list(self.schema.columns)).to_batches()
 
-    monkeypatch.setattr(DuckHistogramBackend, "_bounded_batches", uncapped)
+    monkeypatch.setattr(SourceRows, "bounded", uncapped)
     with pytest.raises(PrivacyFaultError, match="exceed its sensitivity"):
         check(job_for(BY_PERSON, epsilon=3), ["q,40,N,a,N"] * 4 + ROWS, ROWS)

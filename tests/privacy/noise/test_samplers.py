@@ -91,6 +91,36 @@ def test_many_values_get_wide_noise_without_a_draw_for_each(name, scale, monkeyp
     assert stats.kstest(draws / float(scale), name).pvalue > 1e-3
     assert stats.kstest(draws / float(1.1 * scale), name).pvalue < 1e-6
     assert stats.chisquare(np.bincount(draws % 64)).pvalue > 1e-3
+    for bit in range(int(math.log2(scale)) - 5):
+        assert np.mean(abs(draws) >> bit & 1) == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("bits", [1, 20, wide.MOST_BITS])
+@pytest.mark.parametrize("make", [laplace_shape, gaussian_shape])
+def test_a_usual_wide_draw_is_rarely_refused_whatever_its_remainder(make, bits):
+    step = 1 << bits
+    shape = make(Fraction(1001 * step, 3))
+    most = wide._most_usual(bulk.Shape(shape.linear * step, shape.square * step**2))
+    r = step - 1
+    assert most > 0
+    assert shape.linear * r + shape.square * r * (2 * most * step + r) <= Fraction(1, wide.RARELY)
+
+
+def test_one_byte_in_256_sends_a_wide_draw_to_its_exact_chance(monkeypatch):
+    shape, asked = bulk.Shape(Fraction(1, 10**4), Fraction(1, 10**6)), []
+    monkeypatch.setattr(bulk, "draw", lambda *_: np.full(256, 5))
+    monkeypatch.setattr(entropy, "random_words", lambda count: np.full(count, 3, np.uint64))
+    monkeypatch.setattr(entropy, "random_bytes", lambda count: bytes(range(count)))
+    monkeypatch.setattr(wide, "_after_coin", asked.append)  # it refuses them
+    assert abs(wide._kept(shape, 256, bits=2)).tolist() == [23] * 255
+    assert asked == [shape.linear * (23 - 20) + shape.square * (23**2 - 20**2)]
+
+
+def test_the_coins_after_the_first_give_a_wide_draws_exact_chance(monkeypatch):
+    monkeypatch.setattr(wide, "RARELY", 1)
+    kept = sum(wide._after_coin(Fraction(4, 5)) for _ in range(5000))
+    assert stats.binomtest(kept, 5000, math.exp(-0.8)).pvalue > 1e-3
+    assert stats.binomtest(kept, 5000, math.exp(-0.9)).pvalue < 1e-3
 
 
 def test_the_tail_is_not_cut_off(monkeypatch):

@@ -35,7 +35,7 @@ def used_by(plan: Sums) -> list[Scalar]:
 
 
 def streamed_sums(stream: Stream, plan: Sums) -> list[NDArray[Any]]:
-    """For each block, Python's integers by group and component."""
+    """For each block, integers by group and component."""
     keys, blocks = plan.groups.keys, plan.blocks
     index = KeyIndex(plan.groups.values, [key.type for key in keys])
 
@@ -71,16 +71,13 @@ def streamed_sums(stream: Stream, plan: Sums) -> list[NDArray[Any]]:
 
 
 def _exact(plan: Sums, block: Block, totals: "list[_Totals]") -> NDArray[Any]:
-    """A few groups at a time, since Python's integers take five times the memory."""
-    sums = np.zeros((len(plan.groups.values), block.components), np.int64)
+    """Plain counts fit in 64 bits. Other sums are Python's integers even where they would fit, or
+    one row could change the time and memory that all of them take."""
+    kind = np.int64 if plan.grid(block) == 1 else object
+    sums = np.zeros((len(plan.groups.values), block.components), kind)
     for start in range(0, len(sums), _GROUPS_AT_ONCE):
         groups = slice(start, start + _GROUPS_AT_ONCE)
-        found = np.stack(components_of(plan, block, [each.exact(groups) for each in totals]), 1)
-        try:
-            sums[groups] = found
-        except OverflowError:
-            sums = sums.astype(object)
-            sums[groups] = found
+        sums[groups] = np.stack(components_of(plan, block, [t.exact(groups) for t in totals]), 1)
     return sums
 
 

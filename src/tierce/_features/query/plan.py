@@ -124,7 +124,8 @@ class QueryPlan(Plan[Answers]):
     def workload(self) -> Workload:
         is_pure, total = self._price.allowance.measure == "epsilon", Workload(0)
         for query, goal in zip(self._queries.values(), self._whole.goals, strict=True):
-            total += workload_of(query, most_rounds(query, is_pure) if goal else 1)
+            rounds = most_rounds(query, is_pure) if goal else 1
+            total += workload_of(query, rounds, self._question.options.confidence)
         return sum((x.workload(self._queries[key]) for key, x in self._populations.items()), total)
 
     def columns_read(self) -> set[str]:

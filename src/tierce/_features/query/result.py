@@ -47,6 +47,12 @@ def columns_of(layout: Layout, readings: Readings, threshold_counted: float | No
         return [result.column(term) for term in layout.query.outputs]
 
 
+def redraws(rows: int, miss: float) -> int:
+    """How often each row's noise is drawn again, for an interval that has no formula."""
+    wanted = min(max(_SIMULATED_VALUES // rows, _FEWEST_DRAWS), _MOST_DRAWS)
+    return min(max(wanted, round(20 / (miss * _APPROXIMATE))), _SIMULATED_VALUES // 10)
+
+
 class Result:
     def __init__(self, layout: Layout, readings: Readings, threshold: float | None) -> None:
         cells, query = Cells(layout, readings, unseen_keys(layout, readings)), layout.query
@@ -128,8 +134,7 @@ class Result:
 
     def _simulated(self, scalar: Scalar, miss: float) -> tuple[Floats, Floats]:
         """The range of the expression over exact sums that the noisy ones could have come from."""
-        wanted = min(max(_SIMULATED_VALUES // len(self.rows), _FEWEST_DRAWS), _MOST_DRAWS)
-        draws = min(max(wanted, round(20 / miss)), _SIMULATED_VALUES // 10)
+        draws = redraws(len(self.rows), self._miss)
         generator = np.random.default_rng(0)  # it protects nothing
         beyond = max(int(miss / 2 * (draws + 1)) - 1, 0)
         lows, highs = [], []

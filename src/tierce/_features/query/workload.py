@@ -2,20 +2,24 @@
 
 import math
 
+from tierce._features.query.result import redraws
 from tierce._features.truncations import truncations
 from tierce._jobs.workload import Workload
 from tierce._relations.effort import TO_LIMIT_A_ROW, Effort
 from tierce._relations.relation import rows_per_unit
+from tierce._relations.scalar import Call, refs_in
 from tierce._sql.query import Query
 
 _NOT_SUMS = ("units", "distinct", "quantile")
+_REDRAWN = ("covariance", "correlation")
+_TO_REDRAW_A_VALUE, _TO_REDO_A_NODE = 300, 20
 _TO_SUM, _TO_SELECT_A_KEY = 40, 1000
 _FOR_A_CELL, _FOR_A_QUANTILE = 50_000, 1_000_000
 _FOR_A_PART = 20_000_000  # a subset of a grouping set: its noise, its charge and its fitting
 _FOR_A_DRAW, _COMPONENTS = 50_000, 3  # of noise; and at most, for each of an aggregate's values
 
 
-def workload_of(query: Query, rounds: int = 1) -> Workload:
+def workload_of(query: Query, rounds: int = 1, confidence: float = 0.95) -> Workload:
     """One pass bounds the units' rows and one sums. Each aggregate may need one of its own, for
     its bounds or its ranks, and those that are not sums need it in each grouping set.
 
@@ -48,9 +52,21 @@ def workload_of(query: Query, rounds: int = 1) -> Workload:
         steps += 2 * a_pass + effort.rows * _TO_SELECT_A_KEY * (1 + rounds * sets * width)
     groups = query.rows_to_work_out
     besides = rounds * groups * (width * _FOR_A_CELL + quantiles * _FOR_A_QUANTILE)
+    besides += rounds * groups * redraws(max(groups, 1), 1 - confidence) * _to_redraw(query)
     if query.key_values:
         besides += rounds * _by_sets(query, width)
     return Workload(steps, besides, groups * width)
+
+
+def _to_redraw(query: Query) -> int:
+    """One draw of a row's noise, for the outputs whose intervals have no formula."""
+    aggregates, steps = dict(query.aggregates), 0
+    for scalar in (term.scalar for term in query.outputs):
+        own = [aggregates[ref] for ref in refs_in(scalar) if ref in aggregates]
+        if own and (isinstance(scalar, Call) or own[0].function in _REDRAWN):
+            steps += sum(_TO_REDRAW_A_VALUE * max(len(each.values), 1) for each in own)
+            steps += _TO_REDO_A_NODE * (scalar.nodes if isinstance(scalar, Call) else 0)
+    return steps
 
 
 def _by_sets(query: Query, width: int) -> int:

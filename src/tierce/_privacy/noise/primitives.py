@@ -20,6 +20,7 @@ Key = TypeVar("Key", bound=tuple[Any, ...])
 
 _MAX_TABLE_ENTRIES = 1 << 22
 _ENTRIES_PER_SCALAR_DRAW = 12  # what one costs in the other's time
+_OBJECTS_AT_ONCE = 1 << 14  # Python's integers take five times the memory
 _COARSE_BITS = 16  # a table for `wide` has from 2^15 to 2^16 entries
 
 
@@ -173,11 +174,20 @@ def _add(values: Integers, shape: bulk.Shape, entries: int, draw: Callable[[], i
         noise = wide.draw(shape, count, bits)
     else:
         noise = np.array([draw() for _ in range(count)], dtype=object)
-    kind = np.int64 if _within(values, 2**62) and _within(noise, 2**62) else object
-    noisy: Integers = noise.astype(kind, copy=False).reshape(values.shape)
-    noisy += values.astype(kind, copy=False)
-    # The result's type must follow from the noisy values alone, not from the route taken.
-    return noisy.astype(np.int64 if _within(noisy, 2**63) else object, copy=False)
+    return _sum_of(noise, values.ravel()).reshape(values.shape)
+
+
+def _sum_of(noise: Integers, values: Integers) -> Integers:
+    """The result's type follows from the noisy values alone, not from the route taken."""
+    if values.dtype != object and _within(values, 2**62) and _within(noise, 2**62):
+        return noise.astype(np.int64, copy=False) + values.astype(np.int64, copy=False)
+    noisy = np.empty(len(values), np.int64)
+    for start in range(0, len(values), _OBJECTS_AT_ONCE):
+        own = slice(start, start + _OBJECTS_AT_ONCE)
+        if not _within(part := noise[own].astype(object) + values[own].astype(object), 2**63):
+            noisy = noisy.astype(object, copy=False)
+        noisy[own] = part
+    return noisy
 
 
 def _within(values: Integers, bound: int) -> bool:
