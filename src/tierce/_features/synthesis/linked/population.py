@@ -24,7 +24,7 @@ from tierce._rules.linked import LinkedRules
 from tierce._rules.ranges import holds
 from tierce._rules.rulebook import Rulebook
 from tierce._schema.codes import Codes, encode
-from tierce._schema.columns import Column, Integer
+from tierce._schema.columns import Column, Integer, Ordered
 from tierce._schema.tree import Tree
 
 Rows = dict[str, Codes]
@@ -216,4 +216,10 @@ def draw_sizes(
 ) -> None:
     line, rows = source.line(conditional, sizes), np.arange(len(parents.units))
     chances = chances_of(source, line, conditional.factors, parents.as_rows(), rows, False)
-    parents.seen[conditional.target] = chances.draw(generator)
+    drawn = chances.draw(generator)
+    if source.sorting and source.sorting.is_strict:  # each row needs a value of its own
+        column = source.column(Ref("own", source.sorting.column))
+        if isinstance(column, Ordered):
+            lowest = -column.first % column.stride
+            drawn = np.minimum(drawn, len(range(lowest, column.size, column.stride)))
+    parents.seen[conditional.target] = drawn
