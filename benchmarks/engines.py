@@ -1,7 +1,7 @@
 """A private query beside each engine's own plain query, on rows resampled from ACS.
 
 The rows are first one a person, and then about five: as they come, and stored by person.
-It writes, and then drops, a table named tierce_benchmark in PostgreSQL and in Spark's catalog.
+It writes, and then drops, a table named tierce_benchmark in the PostgreSQL database.
 """
 
 import argparse
@@ -63,24 +63,14 @@ def in_postgres(file: Path, url: str, types: dict[str, str], is_ordered: bool) -
 
 
 @contextmanager
-def in_spark(file: Path, master: str, is_ordered: bool) -> Iterator[Site]:
+def in_spark(file: Path, master: str) -> Iterator[Site]:
     from pyspark.sql import SparkSession
 
     quiet = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": False}
-    settings = quiet | {"spark.sql.warehouse.dir": str(file.with_name("warehouse"))}
-    spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()
-    if is_ordered:
-        buckets = spark.sparkContext.defaultParallelism
-        rows = spark.read.parquet(str(file)).repartition(buckets, "person")
-        writer = rows.write.bucketBy(buckets, "person").sortBy("person")
-        writer.saveAsTable(TABLE, path=str(file.with_name("buckets")))
-    plain = SQL.replace('"', "").format(TABLE if is_ordered else f"parquet.`{file}`")
-    try:
-        where = {"source": master, "table": TABLE if is_ordered else str(file)}
-        yield where, lambda: spark.sql(plain).collect()
-    finally:
-        spark.sql(f"DROP TABLE IF EXISTS {TABLE}")
-        spark.stop()
+    spark = SparkSession.builder.master(master).config(map=quiet).getOrCreate()
+    plain = SQL.replace('"', "").format(f"parquet.`{file}`")
+    yield {"source": master, "table": str(file)}, lambda: spark.sql(plain).collect()
+    spark.stop()
 
 
 def compare(title: str, site: Site, schemas: dict[str, dict], folder: Path, runs: int) -> None:
@@ -151,7 +141,7 @@ def main() -> None:
             sites = {
                 "DuckDB": not is_ordered and in_duckdb(file),  # a vault orders its own copy
                 "PostgreSQL": url and in_postgres(file, url, kinds, is_ordered),
-                "Spark": master and in_spark(file, master, is_ordered),
+                "Spark": master and not is_ordered and in_spark(file, master),
             }
             for engine, opened in sites.items():
                 if opened:

@@ -1,9 +1,10 @@
 """A database groups by an id as it is stored only where that gives the units that a file would
-have. It then uses an index or buckets."""
+have. PostgreSQL then uses an index."""
 
 import re
 from decimal import Decimal
 from functools import cache
+from urllib.parse import urlsplit
 from uuid import UUID
 
 import numpy as np
@@ -12,7 +13,6 @@ import pytest
 
 import tierce
 from tierce._backends.remote import postgres
-from tierce._backends.remote import spark as on_spark
 
 from helpers.backend_sites import MASTER, ON_SPARK, database, put, spark
 from helpers.postgres_cluster import run_sql
@@ -142,22 +142,30 @@ def test_postgresql_is_not_sent_to_scattered_rows_by_an_index(tmp_path, monkeypa
     assert "Seq Scan" in plans[-1]
 
 
+def test_a_foreign_tables_ids_are_grouped_here_and_not_as_its_server_holds_them(tmp_path):
+    ids = [f"{person:0{row % 4}}" for row, person in enumerate(PEOPLE)]
+    far, at = put("postgres", {"id": ids, **COLUMNS})["table"], urlsplit(database())
+    run_sql(
+        database(),
+        f"""CREATE EXTENSION postgres_fdw; CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw
+            OPTIONS (host '{at.hostname}', port '{at.port}', dbname '{at.path[1:]}');
+        CREATE USER MAPPING FOR postgres SERVER far OPTIONS (user 'postgres');
+        CREATE FOREIGN TABLE near (id bigint, ward text, cost float8) SERVER far
+            OPTIONS (table_name '{far}');
+        CREATE VIEW seen AS SELECT * FROM near""",
+    )
+    places = [put("file", {"id": PEOPLE, **COLUMNS}), {"source": database(), "table": "seen"}]
+    assert_alike(vaults(tmp_path, places), query(SUMS))
+
+
 @ON_SPARK
-def test_spark_neither_shuffles_nor_sorts_a_table_in_sorted_buckets(tmp_path, monkeypatch):
-    rows = pa.table({"id": [int(IDS["bigint"](each, 0)) for each in PEOPLE], **COLUMNS})
-    frame = spark().read.parquet(put("spark", rows)["table"]).repartition(2, "id")
-    frame.write.bucketBy(2, "id").sortBy("id").saveAsTable("bucketed")
-    pair = vaults(tmp_path, [put("file", rows), {"source": MASTER, "table": "bucketed"}])
-
-    def explain(statement, sql):
-        statement._spark.conf.set("spark.sql.maxPlanStringLength", 10**6)
-        return f"EXPLAIN {sql}"
-
-    plans = plans_of(monkeypatch, on_spark._Statement, explain)
+def test_spark_groups_a_units_rows_whatever_a_catalog_says_of_their_buckets(tmp_path):
+    rows, folder = pa.table({"id": PEOPLE, **COLUMNS}), str(tmp_path / "buckets")
+    frame = spark().read.parquet(put("spark", rows)["table"])
+    frame.write.bucketBy(2, "ward").saveAsTable("by_ward", path=folder)
+    spark().sql(
+        f"""CREATE TABLE by_id (id BIGINT, ward STRING, cost DOUBLE) USING parquet
+        CLUSTERED BY (id) SORTED BY (id) INTO 2 BUCKETS LOCATION '{folder}'"""
+    )
+    pair = vaults(tmp_path, [put("file", rows), {"source": MASTER, "table": "by_id"}])
     assert_alike(pair, query(SUMS))
-    assert len(plans) > 1
-    assert "Window" in plans[-1]
-    for plan in plans:
-        assert "Bucketed: true" in plan
-        assert "Sort [" not in plan
-        assert plan.count("Exchange") == 1  # of the groups' totals

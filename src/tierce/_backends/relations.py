@@ -140,7 +140,7 @@ class _Writer:
 
     def _pairing(self, join: Join) -> str:
         """Both sides have the unit's column. They are equal in a pair, so a test reads the left."""
-        unit = self._dialect.id_in(f"a.{U}")
+        unit = self._dialect.write(self._dialect.id_in(f"a.{U}"))
         condition = replaced(join.condition, lambda part: unit if part == UNIT else None)
         return f"a.{U} = b.{U} AND {self._test(condition)}"
 

@@ -16,7 +16,7 @@ from tierce.errors import TierceError
 @dataclass(frozen=True)
 class StoredKey:
     """A unit's column in which two cells are equal exactly if their ids are. A database can group
-    by it as it is stored, and so use an index or buckets."""
+    by it as it is stored, and so use an index."""
 
     field: str
     kind: str  # keys of one kind can be compared, and equal ones have the same id

@@ -1,6 +1,6 @@
 """A session on PostgreSQL: one read-only transaction, so a job sees its tables at one moment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,10 +11,11 @@ from tierce._arrays import from_list
 from tierce._backends.remote.cells import Cell, widened
 from tierce._backends.remote.postgres_names import find_table
 from tierce._backends.remote.statements import RemoteStatement
-from tierce._backends.sessions import Remote, quiet_failure
+from tierce._backends.sessions import Remote, Stored, StoredKey, quiet_failure
 from tierce._extras import optional
 from tierce._relations.dialects.base import EPOCH, listed, written
 from tierce._relations.dialects.postgres import BY_BYTES, PostgresDialect, storable
+from tierce._relations.scalar import Scalar
 from tierce._storage.postgres import Address, connect
 from tierce.errors import InputError
 
@@ -127,13 +128,29 @@ class _Statement(RemoteStatement):
                 return Cell("datetime", text, self.dialect.number(seconds))
         return Cell("text", text, text)
 
-    def _is_cheap_in_order(self, select: str, field: str) -> bool:
-        """By the planner's estimates. They can change an answer's time, but not its value."""
-        plain, ordered = (
-            self.rows(f"EXPLAIN (FORMAT JSON) {sql}")[0][0][0]["Plan"]["Total Cost"]
-            for sql in (select, f"{select} ORDER BY {field}")
-        )
-        return bool(ordered <= _COST_OF_ORDER * plain)
+    def _key(self, table: Stored) -> StoredKey | None:
+        unit = table.schema.unit
+        if not (unit and (kind := self.reader(table, unit.column).cell.key)):
+            return None
+        assert isinstance(table.rows, Remote)
+        source, field = table.rows.source, f"f{table.names.index(unit.column)}"
+        # Another server would be left to sort and group the ids, as whatever type it holds them.
+        if _is_read_elsewhere(self._plan(f"SELECT {field} FROM {source}")):
+            return None
+
+        def is_in_order(names: Sequence[str]) -> bool:
+            """By the planner's estimates. They can change an answer's time, but not its value."""
+            select = f"SELECT {listed(f'f{table.names.index(n)}' for n in names)} FROM {source}"
+            plain, ordered = self._plan(select), self._plan(f"{select} ORDER BY {field}")
+            return bool(ordered["Total Cost"] <= _COST_OF_ORDER * plain["Total Cost"])
+
+        def id_in(held: str) -> Scalar:
+            return self.reader(table, unit.column, held).read().value
+
+        return StoredKey(field, f"{kind} {unit.ids}", id_in, is_in_order)
+
+    def _plan(self, select: str) -> Any:
+        return self.rows(f"EXPLAIN (FORMAT JSON) {select}")[0][0][0]["Plan"]
 
     def public(self, table: pa.Table) -> str:
         literal, names = optional("psycopg.sql", "postgres").Literal, table.column_names
@@ -164,3 +181,8 @@ def _type_name(connection: "Connection[Any]", code: int) -> str:
     """An array, an enum or another type that has no rule of its own is read as text."""
     known = connection.adapters.types.get(code)
     return known.name if known and known.oid == code else "text"
+
+
+def _is_read_elsewhere(plan: Any) -> bool:
+    is_handed_on = plan["Node Type"] in ("Foreign Scan", "Custom Scan")
+    return is_handed_on or any(map(_is_read_elsewhere, plan.get("Plans", ())))

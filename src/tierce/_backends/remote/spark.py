@@ -35,7 +35,6 @@ _SETTINGS = {
     # Left alone, the parser's cache grows with each long statement until it fills the driver.
     "spark.sql.parser.manageParserCaches": "true",
     "spark.sql.parser.parserDfaCacheFlushRatio": "40",
-    "spark.sql.legacy.bucketedTableScan.outputOrdering": "true",  # trust a bucket's sorting
     "spark.sql.groupByOrdinal": "true",
     "spark.sql.orderByOrdinal": "true",
 }
@@ -145,7 +144,7 @@ class _Statement(RemoteStatement):
         text = written(f"CAST({field} AS STRING)", "text")
         match kind:
             case "byte" | "short" | "integer" | "long":
-                return Cell("whole", text, self.dialect.number(field), key="integer")
+                return Cell("whole", text, self.dialect.number(field))
             case "double" | "decimal":
                 return Cell("number", text, written(f"CAST({field} AS DOUBLE)", "number"))
             case "float":

@@ -1,14 +1,13 @@
 """What statements on PostgreSQL and on Spark have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from tierce._backends.remote.cells import Cell, CellReader
 from tierce._backends.sessions import Remote, Scan, Stored, StoredKey
-from tierce._relations.dialects.base import listed
 from tierce._relations.dialects.remote import RemoteDialect
 
 
@@ -22,27 +21,9 @@ class RemoteStatement(ABC):
         return Scan(_remote(table).source, values, required, self._key(table))
 
     def _key(self, table: Stored) -> StoredKey | None:
-        unit = table.schema.unit
-        if not (unit and (kind := self.reader(table, unit.column).cell.key)):
-            return None
-        field = f"f{table.names.index(unit.column)}"
-
-        def is_in_order(names: Sequence[str]) -> bool:
-            fields = (f"f{table.names.index(name)}" for name in names)
-            return self._is_cheap_in_order(
-                f"SELECT {listed(fields)} FROM {_remote(table).source}", field
-            )
-
-        return StoredKey(
-            field,
-            f"{kind} {unit.ids}",
-            lambda held: self.reader(table, unit.column, held).read().value,
-            is_in_order,
-        )
-
-    def _is_cheap_in_order(self, select: str, field: str) -> bool:
-        """It is asked only of a database whose planner must be told to keep an order."""
-        return False
+        """Spark has none. It would trust a catalog's word on which bucket holds a unit, and nothing
+        holds the files to that."""
+        return None
 
     def reader(self, table: Stored, name: str, field: str | None = None) -> CellReader:
         """Reads a column from its table, or from another `field` that holds its cells."""
