@@ -339,7 +339,12 @@ def test_a_batch_is_shorter_where_its_rows_take_more_room_and_has_only_their_tex
     ):
         batches = batches_of(backend, table, [used])
         assert most * 0.9 < len(batches[0]) <= most
-        assert all(len(each.columns[C].texts) <= len(each) for each in batches)
+        assert all(len(each.columns[C].texts) == len(each) for each in batches)
+
+
+def test_batches_share_no_texts_however_few_the_rows_have(backends):
+    first, second, *_ = batches_of(backends[1], ROWS, [WARD])
+    assert first.columns[WARD].texts is not second.columns[WARD].texts
 
 
 def test_a_plan_that_is_slow_to_set_up_is_left_to_sql(backends):

@@ -126,6 +126,20 @@ def test_a_plan_with_which_one_unit_could_cause_much_work_is_refused(unit, sql, 
     assert not server.jobs.listed()
 
 
+def test_a_plan_that_takes_much_memory_only_if_a_row_gets_through_is_refused(make):
+    def counting(count):
+        each = ", ".join(f"COUNT(DISTINCT age + {at}) AS c{at}" for at in range(count))
+        total = " + ".join(f"c{at}" for at in range(count))
+        return f"SELECT COUNT(*) FROM (SELECT {each} FROM people GROUP BY name) WHERE {total} > 0"
+
+    columns = {name: facts for name, facts in PATIENTS.items() if name != "name"}
+    server = make(rows=patients(), schema={"unit": {"column": "name"}, "columns": columns})
+    assert server.ask(ANN, counting(5), dry_run=True)
+    with pytest.raises(tierce.InputError, match="the memory which it takes"):
+        server.ask(ANN, counting(15))
+    assert not server.jobs.listed()
+
+
 def test_a_turn_counts_the_rounds_that_a_margin_may_take(make):
     server, median = make(), "SELECT MEDIAN(age) FROM people"
     once = server.ask(ANN, median)

@@ -17,6 +17,7 @@ class Workload:
     for_a_row: int = 1000  # of any of its tables; by default, a few plain passes
     besides: int = 0  # whatever the rows
     cells: int = 0  # of the result
+    at_first_row: int = 0  # the most bytes that a pass takes for one row and not for none
 
     @property
     def most_rows_of_a_unit(self) -> int:
@@ -24,7 +25,10 @@ class Workload:
 
     def __add__(self, other: "Workload") -> "Workload":
         return Workload(
-            self.for_a_row + other.for_a_row, self.besides + other.besides, self.cells + other.cells
+            self.for_a_row + other.for_a_row,
+            self.besides + other.besides,
+            self.cells + other.cells,
+            max(self.at_first_row, other.at_first_row),
         )
 
 
@@ -32,4 +36,5 @@ def workload_on(relation: Relation, values: Iterable[Scalar], arithmetic: int) -
     """Of a job that reads some values twice at most, and does so many steps with each row.
     A fit reads them more often only if the disk cannot hold them, as the threat model says."""
     effort = Effort(relation)
-    return Workload(2 * (effort.steps + effort.steps_for(values)) + effort.rows * arithmetic)
+    steps = 2 * (effort.steps + effort.steps_for(values)) + effort.rows * arithmetic
+    return Workload(steps, at_first_row=effort.at_first_row)

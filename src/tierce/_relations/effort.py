@@ -33,6 +33,7 @@ _QUICK_OPERATORS = {
     *("+", "-", "*", "/", "abs", "sign", "floor", "ceil", "is finite", "least", "greatest"),
     *("=", "<", "<=", "same", "in", "is null", "not", "and", "or", "case", "coalesce"),
 }
+_FOR_A_SUMMARY, _FOR_A_JOIN, _FOR_A_DISTINCT_COUNT = 200_000, 1_000_000, 3_000_000  # bytes
 _SPELT_NUMBER = 20  # characters
 
 
@@ -47,12 +48,14 @@ class Effort:
     Attributes:
         rows: The most rows of the relation that one row of a table can become.
         steps: The most that making them takes.
+        at_first_row: The bytes that DuckDB sets aside once any row reaches its groupings and joins.
     """
 
     def __init__(self, relation: Relation) -> None:
         self._columns: dict[Ref, _Value] = {}
         # By identity: a call may stand in many places, and comparing calls would walk them all.
         self._calls: dict[int, tuple[Call, _Value]] = {}
+        self.at_first_row = 0
         self.rows, self.steps = self._of(relation)
 
     def steps_for(self, scalars: Iterable[Scalar]) -> int:
@@ -71,6 +74,7 @@ class Effort:
         if isinstance(relation, Join):
             (left, before), (right, more) = self._of(relation.left), self._of(relation.right)
             sides = ((left, rows_per_unit(relation.right)), (right, rows_per_unit(relation.left)))
+            self.at_first_row += _FOR_A_JOIN
             # Every pair is tried. The compiler has limited at least one side.
             rows = min(own * others for own, others in sides if others)
             each = self._on_a_row([relation.condition]) + self._copying(relation)
@@ -94,6 +98,9 @@ class Effort:
                 summaries = tuple((ref, value) for ref, _, value in relation.summaries)
                 each = self._define(relation.keys + summaries) + _SLOW * len(summaries)
                 each += self._copying(relation)
+                for _, summary, _ in relation.summaries:
+                    is_distinct = summary == "count distinct"
+                    self.at_first_row += _FOR_A_DISTINCT_COUNT if is_distinct else _FOR_A_SUMMARY
             case Limit():
                 each = self._sorting(relation)
             case Window():  # it sorts to number copies, to number rows, and to shift values

@@ -12,6 +12,7 @@ MOST_CELLS = 200_000
 # In the steps of `_relations/effort.py`. However many rows a unit has, each may take the least,
 # or no query could run on large units. The threat model states what that leaves.
 MOST_FOR_A_ROW, LEAST_FOR_A_ROW = 1_000_000, 5000
+MOST_AT_FIRST_ROW = 30_000_000  # bytes
 UNDECLARED_ROWS = 50  # taken for a unit's, where the schema has no max_rows
 _STEPS_A_SECOND, _SECONDS_TO_BEGIN = 1e9, 0.1
 _SLOWER_IN_A_DATABASE = 10
@@ -41,6 +42,11 @@ def seconds_for(plan: Plan[Any]) -> Seconds:
         raise InputError(
             f"The result would have {workload.cells:,} cells, over the server's limit of "
             f"{MOST_CELLS:,}. Ask for fewer groups or aggregates."
+        )
+    if workload.at_first_row > MOST_AT_FIRST_ROW:
+        raise InputError(
+            "This has so many joins, or aggregates for each unit, that the memory which it takes "
+            "could reveal a person. Use fewer in a subquery, above all of COUNT(DISTINCT)."
         )
     units = [confidential_schema(plan.tables, name).unit for name in plan.names]
     unit_rows = max(unit.max_rows or UNDECLARED_ROWS if unit else 1 for unit in units)

@@ -67,11 +67,14 @@ class Key:
 
     def find(self, values: Values) -> Places:
         if values.texts is not None:
-            return values.of_texts(self, lambda text: self._codes.get(text, self._unlisted))
+            return values.looked_up(values.texts.codes(self, self._code_of))
         codes = self._numbers.find(values)
         if None in self._codes:
             return Values(codes, values.valid).filled(self._codes[None])
         return codes
+
+    def _code_of(self, text: str | None) -> int:
+        return self._codes.get(text, self._unlisted)
 
 
 class _Numbers:

@@ -185,7 +185,8 @@ def _among(operands: Iterator[Values]) -> Values:
 
 def _among_texts(column: Function, listed: frozenset[Value], batch: Batch) -> Values:
     values = column(batch)
-    is_listed = values.of_texts(listed, listed.__contains__)
+    assert values.texts is not None
+    is_listed = values.looked_up(values.texts.among(listed))
     return Values(is_listed, both(values.valid, is_listed if None in listed else None))
 
 

@@ -10,8 +10,18 @@ import pyarrow.parquet as pq
 
 from tierce._arrays import from_numpy, to_mask
 from tierce._backends.sessions import Stored
-from tierce._backends.streaming.values import Batch, Places, Texts, Units, Values, validity
+from tierce._backends.streaming.values import (
+    FEW_TEXTS,
+    Batch,
+    Places,
+    Texts,
+    Units,
+    Values,
+    validity,
+)
 from tierce._relations.scalar import UNIT, Ref
+from tierce._schema.columns import Column
+from tierce._schema.schema import Schema
 
 BATCH_ROWS = 1 << 16  # at most: a few columns of these fit in a core's cache
 PART_ROWS = 1 << 19  # about as many as a row group has
@@ -31,12 +41,13 @@ def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool, rows: int)
         stored, texts = metadata.schema.names, [n for r, n in fields.items() if r.type == "text"]
         row_group = partial(_row_group, table.rows, metadata, texts)
         loaders = [partial(row_group, at) for at in range(metadata.num_row_groups)]
+    columns = partial(_Columns, table.schema, fields)
     if not unit:
-        return [partial(_single_rows, partial(load, names), fields, rows) for load in loaders]
+        return [partial(_single_rows, partial(load, names), columns, rows) for load in loaders]
     marker, ids = stored[-1], unit.column if with_ids else None
     read = [*names, marker, *filter(None, [ids])]
     return [
-        partial(_whole_units, partial(load, read), fields, rows, marker, ids) for load in loaders
+        partial(_whole_units, partial(load, read), columns, rows, marker, ids) for load in loaders
     ]
 
 
@@ -67,20 +78,24 @@ def _row_group(
 
 
 def _single_rows(
-    load: Callable[[], pa.Table], fields: Mapping[Ref, str], most: int
+    load: Callable[[], pa.Table], columns_of: "Callable[[pa.Table], _Columns]", most: int
 ) -> Iterator[Batch]:
     part = load()
-    columns, edges = _Columns(part, fields), np.arange(min(most, part.num_rows) + 1)
+    columns, edges = columns_of(part), np.arange(min(most, part.num_rows) + 1)
     for start in range(0, part.num_rows, most):
         size = min(most, part.num_rows - start)
         yield Batch(Units(edges[: size + 1]), columns.of(slice(start, start + size)))
 
 
 def _whole_units(
-    load: Callable[[], pa.Table], fields: Mapping[Ref, str], most: int, marker: str, ids: str | None
+    load: Callable[[], pa.Table],
+    columns_of: "Callable[[pa.Table], _Columns]",
+    most: int,
+    marker: str,
+    ids: str | None,
 ) -> Iterator[Batch]:
     part, starts = with_starts(load(), marker)
-    columns = _Columns(part, fields)
+    columns = columns_of(part)
     texts = _whole(part[ids]).take(from_numpy(starts[:-1])) if ids else None
     for first, last in pairwise(_cuts(starts, most).tolist()):
         units = Units(starts[first : last + 1] - starts[first])
@@ -91,16 +106,24 @@ def _whole_units(
 
 
 class _Columns:
-    """A part's batches share its distinct texts. Its numbers become floats a batch at a time."""
+    """Numbers become floats a batch at a time. A part's batches share a column's texts only if the
+    schema lists few. Were it for the rows to decide, one could change the work of them all."""
 
-    def __init__(self, part: pa.Table, fields: Mapping[Ref, str]) -> None:
+    def __init__(self, schema: Schema, fields: Mapping[Ref, str], part: pa.Table) -> None:
         arrays = {ref: _whole(part[name]) for ref, name in fields.items()}
         self._texts = {ref: Values.from_arrow(arrays[ref]) for ref in fields if ref.type == "text"}
         self._others = {ref: arrays[ref] for ref in fields if ref.type != "text"}
+        self._shared = {ref for ref in self._texts if _lists_few(schema.columns.get(fields[ref]))}
 
     def of(self, rows: slice) -> dict[Ref, Values]:
-        texts = {ref: values.at(rows).compacted() for ref, values in self._texts.items()}
-        return texts | {ref: Values.from_arrow(array[rows]) for ref, array in self._others.items()}
+        found = {ref: Values.from_arrow(array[rows]) for ref, array in self._others.items()}
+        for ref, values in self._texts.items():
+            found[ref] = values.at(rows) if ref in self._shared else values.at(rows).compacted()
+        return found
+
+
+def _lists_few(column: Column | None) -> bool:
+    return column is not None and column.declared and column.size <= FEW_TEXTS
 
 
 def _cuts(starts: Places, rows: int) -> Places:

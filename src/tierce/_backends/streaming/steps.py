@@ -6,7 +6,7 @@ from functools import partial
 from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.key_index import KeyIndex
 from tierce._backends.streaming.per_unit import limited, summarised
-from tierce._backends.streaming.values import Batch, Values, both
+from tierce._backends.streaming.values import FEW_TEXTS, Batch, Values, both
 from tierce._relations.relation import (
     Filter,
     Limit,
@@ -88,7 +88,10 @@ class _Joined:
     def __call__(self, batch: Batch, evaluator: Evaluator) -> Batch:
         lookup, index = self._lookup, self._index
         places = index.places(evaluator.values(batch, [key for _, key in lookup.keys]), len(batch))
-        found = {ref: values.at(places).compacted() for ref, values in self._columns.items()}
+        found = {ref: values.at(places) for ref, values in self._columns.items()}
+        for ref, values in found.items():
+            if values.texts is not None and len(values.texts) > FEW_TEXTS:
+                found[ref] = values.compacted()
         joined, is_met = batch.with_columns(found), None
         if lookup.condition != TRUE:
             is_met = evaluator.values(joined, [lookup.condition])[0].is_true

@@ -1,6 +1,6 @@
 """A batch of rows, and the values of one column or expression on it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from tierce._relations.arrays import arrow_type
 from tierce._relations.scalar import Ref, Type, Value
 
 Places = NDArray[np.intp]
+FEW_TEXTS = 1 << 12  # batches may share so many, since a full one has at least as many rows
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -21,20 +22,26 @@ class Texts:
     """The distinct texts of a column."""
 
     def __init__(self, array: pa.Array) -> None:
-        self.array, self._tables = array, dict[Hashable, NDArray[Any]]()
+        self.array, self._codes = array, dict[Hashable, Places]()
 
     def __len__(self) -> int:
         return len(self.array)
 
-    def table(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
-        """`of_text` for each text, and then for a null. It is worked out once for each `key`."""
-        if key not in self._tables:
-            self._tables[key] = np.array([*map(of_text, self._listed), of_text(None)])
-        return self._tables[key]
+    def codes(self, key: Hashable, code_of: Callable[[str | None], int]) -> Places:
+        """For each text, and then for a null. They are worked out once for each `key`."""
+        if key not in self._codes:
+            self._codes[key] = np.array([*map(code_of, self.array.to_pylist()), code_of(None)])
+        return self._codes[key]
+
+    def among(self, listed: Set[Value]) -> Mask:
+        """For each text, and then for a null."""
+        found = np.zeros(len(self) + 1, bool)
+        found[[self._places[text] for text in self._places.keys() & listed]] = True
+        return found
 
     @cached_property
-    def _listed(self) -> list[str]:
-        return list(self.array.to_pylist())
+    def _places(self) -> dict[str, int]:
+        return {text: place for place, text in enumerate(self.array.to_pylist())}
 
 
 @dataclass(slots=True)
@@ -75,10 +82,11 @@ class Values:
         return Values(self.data[rows], None if self.valid is None else self.valid[rows], self.texts)
 
     def compacted(self) -> "Values":
-        """With no more texts than rows, so that work on the texts is bounded by the rows'."""
-        if self.texts is None or len(self.texts) <= len(self.data):
-            return self
-        return Values.from_arrow(self.to_arrow())
+        """With only the texts that these rows have, so that work on them is bounded by the rows."""
+        assert self.texts is not None
+        used = from_numpy(self.data, self.valid).dictionary_encode()
+        texts = Texts(self.texts.array.take(used.dictionary))
+        return Values(to_numpy(used.indices), self.valid, texts)
 
     def only_where(self, mask: Mask | None) -> "Values":
         """Null elsewhere."""
@@ -90,9 +98,8 @@ class Values:
         found = chosen(self.valid, self.data, with_value)
         return found if found.ndim or not self.data.ndim else np.full(self.data.shape, found)
 
-    def of_texts(self, key: Hashable, of_text: Callable[[str | None], Any]) -> NDArray[Any]:
-        assert self.texts is not None
-        table = self.texts.table(key, of_text)
+    def looked_up(self, table: NDArray[Any]) -> NDArray[Any]:
+        """In a table with an entry for each text, and then one for a null."""
         return table.take(self.filled(np.intp(len(table) - 1)))
 
     @property

@@ -55,7 +55,7 @@ def workload_of(query: Query, rounds: int = 1, confidence: float = 0.95) -> Work
     besides += rounds * groups * redraws(max(groups, 1), 1 - confidence) * _to_redraw(query)
     if query.key_values:
         besides += rounds * _by_sets(query, width)
-    return Workload(steps, besides, groups * width)
+    return Workload(steps, besides, groups * width, effort.at_first_row)
 
 
 def _to_redraw(query: Query) -> int:

@@ -89,8 +89,8 @@ def _buckets_of(ids: pa.Array) -> NDArray[np.uint8]:
 
 def _folded(ids: pa.Array) -> NDArray[np.uint64]:
     """Each text as a polynomial in its words of eight bytes."""
-    _, offsets, data = ids.cast(pa.large_string()).buffers()
-    edges = np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * ids.offset)
+    _, offsets, data = (texts := ids.cast(pa.large_string())).buffers()
+    edges = np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * texts.offset)
     starts, lengths = edges[:-1], np.diff(edges)
     padded = np.append(np.frombuffer(data or b"", np.uint8), np.zeros(8, np.uint8))
     words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
