@@ -30,7 +30,9 @@ RUNS = [
     ("query_accuracy", "FOLDER", "opendp"),
     ("query_coverage", "FOLDER", None),
     ("query_speed", "FOLDER", "opendp"),
+    ("intake_speed", "FOLDER", None),
     ("growth", "", None),
+    ("server_growth", "", None),
     ("engines", "FOLDER --spark local[2]", "tumult"),
     ("regression_accuracy", "FOLDER", "diffprivlib"),
     ("regression_coverage", "", None),
@@ -57,6 +59,14 @@ RUNS = [
     ("noise", "", None),
     ("install", "", None),
 ]
+WITH_EARLIER = (
+    "synthesis_speed",
+    "scale",
+    "query_speed",
+    "intake_speed",
+    "growth",
+    "regression_speed",
+)
 
 
 def python_of(peer: str, folder: Path) -> Path:
@@ -73,6 +83,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds data/, schemas/ and yardstick/")
     parser.add_argument("--peers", type=Path, metavar="DIR", help="install and run the peers there")
     parser.add_argument("--postgres", metavar="URL", help="a database that may be written to")
+    parser.add_argument("--earlier", type=Path, metavar="SRC", help="an earlier version's src")
     parser.add_argument("--only", nargs="+", choices=[name for name, _, _ in RUNS], metavar="NAME")
     given, failed = parser.parse_args(), []
     for name, words, peer in RUNS:
@@ -83,6 +94,8 @@ def main() -> None:
             arguments += ["--peer", python_of(peer, given.peers)]
         if name == "engines" and given.postgres:
             arguments += ["--postgres", given.postgres]
+        if name in WITH_EARLIER and given.earlier:
+            arguments += ["--earlier", given.earlier.absolute()]
         print(f"\n# {name}", flush=True)
         script = Path(__file__).with_name(f"{name}.py")
         failed += [name] * bool(subprocess.run([sys.executable, script, *arguments]).returncode)

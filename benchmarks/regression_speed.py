@@ -1,6 +1,6 @@
 """The time of a fit as a whole command, beside DuckDB's cross-products of the same columns.
 
-regression_speed.py [--rows N] [--fits NAME ...] [--runs N] [--earlier CHECKOUT]
+regression_speed.py [--rows N] [--fits NAME ...] [--runs N] [--earlier SRC]
 
 No column has few distinct values, unless it is a category, and the outcome has blanks.
 """
@@ -85,10 +85,10 @@ def best_of(runs: int, *command: object, **environment: str) -> Usage:
     return min((measured(*command, **environment) for _ in range(runs)), key=lambda x: x.seconds)
 
 
-def fitted(fit: Fit, folder: Path, runs: int, checkout: Path | None) -> Usage:
+def fitted(fit: Fit, folder: Path, runs: int, earlier: Path | None) -> Usage:
     """Each version adds the table to a vault of its own."""
-    paths = {"PYTHONPATH": str(checkout / "src")} if checkout else {}
-    vault = folder / f"{fit.table}-{'earlier' if checkout else 'now'}"
+    paths = {"PYTHONPATH": str(earlier)} if earlier else {}
+    vault = folder / f"{fit.table}-{'earlier' if earlier else 'now'}"
     if not vault.exists():
         source = (folder / f"{fit.table}.parquet", "--schema", folder / f"{fit.table}.toml")
         measured(*TIERCE, "add", "t", *source, "--vault", vault, "--epsilon", 999, **paths)
@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--fits", nargs="+", choices=FITS, default=FITS)
     parser.add_argument("--runs", type=int, default=3, help="of which the quickest counts")
-    parser.add_argument("--earlier", type=Path, help="a checkout of the version to compare with")
+    parser.add_argument("--earlier", type=Path, help="the src folder of an earlier version")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["XDG_STATE_HOME"] = str((folder := Path(temporary)) / "state")

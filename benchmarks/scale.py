@@ -1,8 +1,10 @@
 """How each job grows with rows, beside plain DuckDB; and synthesis of a wide table.
 
-scale.py FOLDER [--rows N ...] [--jobs NAME ...] [--peer PYTHON]
+scale.py FOLDER [--rows N ...] [--jobs NAME ...] [--peer PYTHON] [--earlier SRC]
 
-Each figure is of a whole command. At 100 million rows it needs about 15 GB of temporary disk.
+Each figure is of a whole command. A query or a peer that takes under ten seconds has the least of
+three runs. With --earlier, that version also adds the table by person, and reports its mobility.
+At 100 million rows it needs about 15 GB of temporary disk.
 """
 
 import argparse
@@ -21,6 +23,7 @@ DUCKDB = (sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1]).fet
 COPY = (sys.executable, "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])")
 MEANS = "SELECT PUMA, SEX, COUNT(*), SUM(PINCP), AVG(PINCP) FROM {} GROUP BY PUMA, SEX"
 MEDIANS = "SELECT PUMA, MEDIAN(PINCP) FROM {} GROUP BY PUMA"
+RUNS, BRIEF_SECONDS = 3, 10
 MOST_ROWS_OUT = 10_000_000
 PERSON = 'unit = { column = "person", max_rows = 20 }\n'
 DAY = 'day = { type = "date", min = 2020-01-01, max = 2020-12-31 }'
@@ -48,7 +51,13 @@ def resampled(real: str, columns: str, rows: int, path: Path) -> Path:
     return path
 
 
-def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path) -> None:
+def least(command: tuple[object, ...]) -> Usage:
+    runs = [measured(*command)]
+    runs += [measured(*command) for _ in range(RUNS - 1) if runs[0].seconds < BRIEF_SECONDS]
+    return min(runs, key=lambda each: each.seconds)
+
+
+def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path, earlier: Path | None) -> None:
     data, schemas = shared / "data", shared / "schemas"
     acs = f"read_csv('{data / 'acs20.csv'}', nullstr = 'N')"
     # Five rows a person on average, and many more for a few.
@@ -76,7 +85,7 @@ def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path) -> None:
         return Case((*TIERCE, "add", name, events, *schema, *vault, "--epsilon", 99), copy(events))
 
     def query(sql: str, name: str) -> Case:
-        command = (*TIERCE, "query", sql.format(name), *vault, *spend)
+        command = (*TIERCE, "query", sql.format(name), *vault, *spend, "--fresh")
         return Case(command, (*DUCKDB, sql.format(source)), f"add_{name}")
 
     def one_off(name: str) -> Case:
@@ -125,14 +134,24 @@ def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path) -> None:
         for name, (real, select) in makers.items():
             if (path := scratch / f"{name}.parquet") in case.command and not path.exists():
                 resampled(real, select, rows, path)
-        return measured(*case.command)
+        return least(case.command) if "query" in case.command else measured(*case.command)
+
+    @cache
+    def run_earlier(job: str) -> Usage:
+        if needed := cases[job].needs:
+            run_earlier(needed)
+        own = (scratch / "vault", scratch / "trends")
+        command = (x.with_suffix(".earlier") if x in own else x for x in cases[job].command)
+        return measured(*command, PYTHONPATH=str(earlier))
 
     for job in (job for job in cases if job in jobs or not jobs):
-        own, peer = run(job), measured(*cases[job].peer)
+        own, peer = run(job), least(cases[job].peer)
+        before = run_earlier(job) if earlier and job in ("add_by_person", "mobility") else None
         print(
             f"{rows:>11,} rows, {job:<17} {own.seconds:6.1f} s {own.megabytes:5.0f} MB; DuckDB "
             f"{peer.seconds:5.1f} s {peer.megabytes:5.0f} MB; "
-            f"{own.seconds / peer.seconds:.1f} times",
+            f"{own.seconds / peer.seconds:.1f} times"
+            + (f"; {own.seconds / before.seconds:.2f} of the earlier version's" if before else ""),
             flush=True,
         )
 
@@ -168,10 +187,11 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, nargs="+", default=[10**6, 10**7, 10**8])
     parser.add_argument("--jobs", nargs="+", default=[], help="as they are printed, or wide")
     parser.add_argument("--peer", type=Path, help="a Python that has dpmm")
+    parser.add_argument("--earlier", type=Path, help="the src folder of an earlier version")
     given = parser.parse_args()
     for size in given.rows:
         with tempfile.TemporaryDirectory() as temporary:
-            one_size(given.folder, size, given.jobs, Path(temporary))
+            one_size(given.folder, size, given.jobs, Path(temporary), given.earlier)
     if "wide" in given.jobs or not given.jobs:
         with tempfile.TemporaryDirectory() as temporary:
             wide(Path(temporary))
