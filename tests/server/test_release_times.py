@@ -133,10 +133,13 @@ def test_a_plan_that_takes_much_memory_only_if_a_row_gets_through_is_refused(mak
         return f"SELECT COUNT(*) FROM (SELECT {each} FROM people GROUP BY name) WHERE {total} > 0"
 
     columns = {name: facts for name, facts in PATIENTS.items() if name != "name"}
-    server = make(rows=patients(), schema={"unit": {"column": "name"}, "columns": columns})
+    unit = {"column": "name", "max_rows": 2}
+    server = make(rows=patients(), schema={"unit": unit, "columns": columns})
     assert server.ask(ANN, counting(5), dry_run=True)
-    with pytest.raises(tierce.InputError, match="the memory which it takes"):
-        server.ask(ANN, counting(15))
+    padded = " AND ".join(f"age + {at} || '{'é' * 990}' > '0'" for at in range(5))
+    for sql in (counting(15), f"SELECT COUNT(*) FROM people WHERE {padded}"):
+        with pytest.raises(tierce.InputError, match="the memory that this takes"):
+            server.ask(ANN, sql)
     assert not server.jobs.listed()
 
 

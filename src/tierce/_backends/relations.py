@@ -117,6 +117,11 @@ class _Writer:
     def _join(self, join: Join, columns: str) -> str:
         _require_ids(join)
         left, right = self.sql(join.left), self.sql(join.right)
+        if self._dialect.bounds_a_units_work:
+            # Otherwise the left side is never worked out if the right has no row, and one unit
+            # could decide that.
+            name = self._dialect.new_name()
+            left = f"WITH {name} AS MATERIALIZED ({left}) SELECT * FROM {name}"
         if join.mark:
             return self._marked(join, join.mark, left, right)
         unit = f"coalesce(a.{U}, b.{U})" if join.kind == "full" else f"a.{U}"

@@ -133,7 +133,7 @@ def checked_truncations(
 def workload_of_checks(relation: Relation) -> Workload:
     """Each takes a pass to count a unit's rows, and another if it lifts its truncation."""
     passes, effort = 2 * len(list(truncations(relation))), Effort(relation)
-    return Workload(passes * effort.steps, at_first_row=effort.at_first_row)
+    return Workload(passes * effort.steps, at_first_row=effort.at_first_row())
 
 
 def units_past(

@@ -35,6 +35,6 @@ class Workload:
 def workload_on(relation: Relation, values: Iterable[Scalar], arithmetic: int) -> Workload:
     """Of a job that reads some values twice at most, and does so many steps with each row.
     A fit reads them more often only if the disk cannot hold them, as the threat model says."""
-    effort = Effort(relation)
+    effort, values = Effort(relation), list(values)
     steps = 2 * (effort.steps + effort.steps_for(values)) + effort.rows * arithmetic
-    return Workload(steps, at_first_row=effort.at_first_row)
+    return Workload(steps, at_first_row=effort.at_first_row(values))

@@ -33,13 +33,17 @@ _QUICK_OPERATORS = {
     *("+", "-", "*", "/", "abs", "sign", "floor", "ceil", "is finite", "least", "greatest"),
     *("=", "<", "<=", "same", "in", "is null", "not", "and", "or", "case", "coalesce"),
 }
-_FOR_A_SUMMARY, _FOR_A_JOIN, _FOR_A_DISTINCT_COUNT = 200_000, 1_000_000, 3_000_000  # bytes
+# Bytes that DuckDB sets aside once a row comes. A sum may work out its relation twice.
+_FOR_A_SUMMARY, _FOR_A_STEP, _FOR_A_DISTINCT_COUNT = 300_000, 1_500_000, 5_000_000
+_VECTOR_ROWS, _COPIES_OF_A_TEXT = 2048, 3
+_MOST_BYTES = 4  # of a character
 _SPELT_NUMBER = 20  # characters
 
 
 class _Value(NamedTuple):
     steps: int
-    characters: int  # 0 unless it is a text
+    characters: int  # 0 unless it is a text. One of several bytes counts as several
+    new_characters: int = 0  # of all the texts that are made on the way
 
 
 class Effort:
@@ -48,19 +52,24 @@ class Effort:
     Attributes:
         rows: The most rows of the relation that one row of a table can become.
         steps: The most that making them takes.
-        at_first_row: The bytes that DuckDB sets aside once any row reaches its groupings and joins.
     """
 
     def __init__(self, relation: Relation) -> None:
         self._columns: dict[Ref, _Value] = {}
         # By identity: a call may stand in many places, and comparing calls would walk them all.
         self._calls: dict[int, tuple[Call, _Value]] = {}
-        self.at_first_row = 0
+        self._set_aside = self._new_characters = 0
         self.rows, self.steps = self._of(relation)
 
     def steps_for(self, scalars: Iterable[Scalar]) -> int:
         """To work these out on all the `rows`."""
-        return self.rows * self._on_a_row(scalars)
+        return self.rows * sum(each.steps + each.characters for each in map(self._value, scalars))
+
+    def at_first_row(self, scalars: Iterable[Scalar] = ()) -> int:
+        """The most bytes that one row can add to a pass that also works these out: what each step
+        sets aside, and the texts that are made for a whole vector of rows."""
+        texts = self._new_characters + sum(self._value(each).new_characters for each in scalars)
+        return self._set_aside + _VECTOR_ROWS * _COPIES_OF_A_TEXT * texts
 
     def bytes_of(self, scalars: Iterable[Scalar]) -> int:
         """To hold their values on one row."""
@@ -74,7 +83,7 @@ class Effort:
         if isinstance(relation, Join):
             (left, before), (right, more) = self._of(relation.left), self._of(relation.right)
             sides = ((left, rows_per_unit(relation.right)), (right, rows_per_unit(relation.left)))
-            self.at_first_row += _FOR_A_JOIN
+            self._set_aside += _FOR_A_STEP
             # Every pair is tried. The compiler has limited at least one side.
             rows = min(own * others for own, others in sides if others)
             each = self._on_a_row([relation.condition]) + self._copying(relation)
@@ -82,6 +91,7 @@ class Effort:
                 return left, before + more + rows * each + left * self._sorting(relation)
             return rows, before + more + rows * each
         rows, before = self._of(relation.source)
+        self._set_aside += 0 if isinstance(relation, Filter | Select) else _FOR_A_STEP
         match relation:
             case Filter():
                 each = self._on_a_row([relation.condition])
@@ -100,7 +110,7 @@ class Effort:
                 each += self._copying(relation)
                 for _, summary, _ in relation.summaries:
                     is_distinct = summary == "count distinct"
-                    self.at_first_row += _FOR_A_DISTINCT_COUNT if is_distinct else _FOR_A_SUMMARY
+                    self._set_aside += _FOR_A_DISTINCT_COUNT if is_distinct else _FOR_A_SUMMARY
             case Limit():
                 each = self._sorting(relation)
             case Window():  # it sorts to number copies, to number rows, and to shift values
@@ -113,6 +123,7 @@ class Effort:
         """A database may work a column out again wherever it is used."""
         values = {ref: self._value(scalar) for ref, scalar in outputs}
         self._columns |= values
+        self._new_characters += sum(value.new_characters for value in values.values())
         return sum(value.steps for value in values.values())
 
     def _copying(self, relation: Relation) -> int:
@@ -122,7 +133,9 @@ class Effort:
         return TO_LIMIT_A_ROW + 2 * self._copying(relation)
 
     def _on_a_row(self, scalars: Iterable[Scalar]) -> int:
-        return sum(value.steps + value.characters for value in map(self._value, scalars))
+        values = list(map(self._value, scalars))
+        self._new_characters += sum(value.new_characters for value in values)
+        return sum(value.steps + value.characters for value in values)
 
     def _value(self, scalar: Scalar) -> _Value:
         if isinstance(scalar, Constant):
@@ -133,7 +146,9 @@ class Effort:
             operands = list(map(self._value, scalar.operands))
             lengths = [each.characters for each in operands]
             steps = sum(each.steps for each in operands) + _own_steps(scalar.operator, lengths)
-            self._calls[id(scalar)] = scalar, _Value(steps, _result_length(scalar, lengths))
+            length, new = _result_length(scalar, lengths), sum(x.new_characters for x in operands)
+            new += 0 if scalar.operator in _QUICK_OPERATORS else length
+            self._calls[id(scalar)] = scalar, _Value(steps, length, new)
         return self._calls[id(scalar)][1]
 
 
@@ -149,9 +164,9 @@ def _result_length(call: Call, lengths: list[int]) -> int:
     if call.type != "text":
         return 0
     if call.operator == "concat":
-        return min(sum(lengths), MAX_TEXT)
+        return min(sum(lengths), _MOST_BYTES * MAX_TEXT)
     return _SPELT_NUMBER if call.operator.endswith("as text") else max(lengths)
 
 
 def _length(value: object) -> int:
-    return len(value) if isinstance(value, str) else 0
+    return len(value.encode(errors="replace")) if isinstance(value, str) else 0

@@ -12,7 +12,7 @@ MOST_CELLS = 200_000
 # In the steps of `_relations/effort.py`. However many rows a unit has, each may take the least,
 # or no query could run on large units. The threat model states what that leaves.
 MOST_FOR_A_ROW, LEAST_FOR_A_ROW = 1_000_000, 5000
-MOST_AT_FIRST_ROW = 30_000_000  # bytes
+MOST_AT_FIRST_ROW = 50_000_000  # bytes
 UNDECLARED_ROWS = 50  # taken for a unit's, where the schema has no max_rows
 _STEPS_A_SECOND, _SECONDS_TO_BEGIN = 1e9, 0.1
 _SLOWER_IN_A_DATABASE = 10
@@ -43,11 +43,6 @@ def seconds_for(plan: Plan[Any]) -> Seconds:
             f"The result would have {workload.cells:,} cells, over the server's limit of "
             f"{MOST_CELLS:,}. Ask for fewer groups or aggregates."
         )
-    if workload.at_first_row > MOST_AT_FIRST_ROW:
-        raise InputError(
-            "This has so many joins, or aggregates for each unit, that the memory which it takes "
-            "could reveal a person. Use fewer in a subquery, above all of COUNT(DISTINCT)."
-        )
     units = [confidential_schema(plan.tables, name).unit for name in plan.names]
     unit_rows = max(unit.max_rows or UNDECLARED_ROWS if unit else 1 for unit in units)
     limit = min(max(MOST_FOR_A_UNIT // unit_rows, LEAST_FOR_A_ROW), MOST_FOR_A_ROW)
@@ -60,6 +55,12 @@ def seconds_for(plan: Plan[Any]) -> Seconds:
             "aggregates or terms."
             + " The limit may rise if the steward declares the unit's max_rows."
             * is_undeclared
+        )
+    if workload.at_first_row > MOST_AT_FIRST_ROW:
+        raise InputError(
+            "One person's rows could change the memory that this takes by so much as to reveal "
+            "them. Use fewer or shorter texts, or fewer joins and aggregates for each unit, above "
+            "all of COUNT(DISTINCT)."
         )
     slowness = _SLOWER_IN_A_DATABASE if plan.tables.is_remote(plan.names) else 1
     return Seconds(

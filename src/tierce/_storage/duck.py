@@ -14,6 +14,13 @@ import duckdb
 
 _MOST_IDLE = 2
 _LIGHT_SECONDS = 0.2  # of CPU. After heavier work, only closing gives the memory back
+_SLOW_OPTIMIZERS = ("partial_aggregate_pushdown",)  # minutes, on layered sums over a join
+# These choose a plan, or skip rows, by a column's extremes or counts. One row could then change the
+# time and memory that all the others take.
+OPTIMIZERS_THAT_READ_ROWS = (
+    *("statistics_propagation", "filter_pushdown", "join_filter_pushdown", "row_group_pruner"),
+    *("join_order", "build_side_probe_side"),
+)
 _idle: list[duckdb.DuckDBPyConnection] = []
 
 
@@ -47,9 +54,9 @@ def _instance() -> duckdb.DuckDBPyConnection:
     instance = duckdb.connect(
         config={"autoinstall_known_extensions": False, "enable_external_file_cache": False}
     )
-    # It can take minutes to plan sums of layered expressions over a join. A version may lack it.
-    with suppress(duckdb.Error):
-        instance.execute("SET disabled_optimizers = 'partial_aggregate_pushdown'")
+    known = {name for (name,) in instance.sql("FROM duckdb_optimizers()").fetchall()}
+    off = known & {*_SLOW_OPTIMIZERS, *OPTIMIZERS_THAT_READ_ROWS}
+    instance.execute(f"SET disabled_optimizers = '{','.join(off)}'")
     return instance
 
 

@@ -35,6 +35,9 @@ _SETTINGS = {
     # Left alone, the parser's cache grows with each long statement until it fills the driver.
     "spark.sql.parser.manageParserCaches": "true",
     "spark.sql.parser.parserDfaCacheFlushRatio": "40",
+    # Nothing holds a table's files to the buckets that its catalog declares.
+    "spark.sql.sources.bucketing.enabled": "false",
+    "spark.sql.sources.v2.bucketing.enabled": "false",
     "spark.sql.groupByOrdinal": "true",
     "spark.sql.orderByOrdinal": "true",
 }

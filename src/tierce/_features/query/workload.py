@@ -13,6 +13,7 @@ from tierce._sql.query import Query
 _NOT_SUMS = ("units", "distinct", "quantile")
 _REDRAWN = ("covariance", "correlation")
 _TO_REDRAW_A_VALUE, _TO_REDO_A_NODE = 300, 20
+_MANY_GROUPS, _ROWS_OF_A_GROUP = 10**6, 50  # taken for keys that are not public
 _TO_SUM, _TO_SELECT_A_KEY = 40, 1000
 _FOR_A_CELL, _FOR_A_QUANTILE = 50_000, 1_000_000
 _FOR_A_PART = 20_000_000  # a subset of a grouping set: its noise, its charge and its fitting
@@ -31,9 +32,11 @@ def workload_of(query: Query, rounds: int = 1, confidence: float = 0.95) -> Work
     if has_many_rows := bool(checks or rows_per_unit(query.relation) != 1):
         a_pass += effort.rows * TO_LIMIT_A_ROW
     counts_a_tail = not query.declared_rows and rows_per_unit(query.relation) != 1
+    scalars = [key.value for key in query.keys]
     steps, quantiles = (2 + checks + counts_a_tail) * a_pass, 0
     for _, aggregate in query.aggregates:
         values = (*aggregate.values, aggregate.condition, *filter(None, [aggregate.weight]))
+        scalars += values
         own = effort.steps_for(values) + effort.rows * _TO_SUM
         passes = sets if aggregate.function in _NOT_SUMS else 1
         passes += aggregate.weight is not None  # for the weights' bounds
@@ -48,24 +51,27 @@ def workload_of(query: Query, rounds: int = 1, confidence: float = 0.95) -> Work
     ):
         steps *= rounds
     width = max(len(query.aggregates), len(query.outputs) - len(query.keys))
+    groups, to_redraw = query.rows_to_work_out, rounds * _to_redraw(query, effort)
     if query.groups is None:  # the number of groups then grows with the rows
         steps += 2 * a_pass + effort.rows * _TO_SELECT_A_KEY * (1 + rounds * sets * width)
-    groups = query.rows_to_work_out
+        steps += sets * redraws(_MANY_GROUPS, 1 - confidence) * to_redraw // _ROWS_OF_A_GROUP
     besides = rounds * groups * (width * _FOR_A_CELL + quantiles * _FOR_A_QUANTILE)
-    besides += rounds * groups * redraws(max(groups, 1), 1 - confidence) * _to_redraw(query)
+    besides += groups * redraws(max(groups, 1), 1 - confidence) * to_redraw
     if query.key_values:
         besides += rounds * _by_sets(query, width)
-    return Workload(steps, besides, groups * width, effort.at_first_row)
+    return Workload(steps, besides, groups * width, effort.at_first_row(scalars))
 
 
-def _to_redraw(query: Query) -> int:
+def _to_redraw(query: Query, effort: Effort) -> int:
     """One draw of a row's noise, for the outputs whose intervals have no formula."""
     aggregates, steps = dict(query.aggregates), 0
     for scalar in (term.scalar for term in query.outputs):
         own = [aggregates[ref] for ref in refs_in(scalar) if ref in aggregates]
         if own and (isinstance(scalar, Call) or own[0].function in _REDRAWN):
-            steps += sum(_TO_REDRAW_A_VALUE * max(len(each.values), 1) for each in own)
-            steps += _TO_REDO_A_NODE * (scalar.nodes if isinstance(scalar, Call) else 0)
+            each_time = sum(_TO_REDRAW_A_VALUE * max(len(each.values), 1) for each in own)
+            if isinstance(scalar, Call):  # it is drawn again to tell whether it is mostly noise
+                each_time += _TO_REDO_A_NODE * scalar.nodes + effort.steps_for([scalar])
+            steps += each_time * (2 if isinstance(scalar, Call) else 1)
     return steps
 
 

@@ -72,6 +72,7 @@ class Dialect(ABC):
     ]  # for a plan's three types, and "wide" for integers past 64 bits
     hash_of_text: ClassVar[str]
     can_materialize: ClassVar[bool] = True
+    bounds_a_units_work: ClassVar[bool] = False  # as `_relations/effort.py` counts it
     # Whether two scans in a statement see the same rows. A database's view may sample them.
     scans_agree: ClassVar[bool] = False
     date_parts: ClassVar[Mapping[str, str]] = {

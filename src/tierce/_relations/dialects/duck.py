@@ -14,7 +14,7 @@ class DuckDialect(Dialect):
         "boolean": "BOOLEAN",
         "wide": "HUGEINT",
     }
-    scans_agree = True
+    bounds_a_units_work = scans_agree = True
 
     def matches(self, text: Scalar, pattern: str) -> Written:
         return written(f"regexp_full_match({self.sql(text)}, {quoted(pattern)}, 's')", "boolean")
