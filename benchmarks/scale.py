@@ -134,6 +134,7 @@ def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path, earlier: P
         for name, (real, select) in makers.items():
             if (path := scratch / f"{name}.parquet") in case.command and not path.exists():
                 resampled(real, select, rows, path)
+        out.unlink(missing_ok=True)  # a peer's copy, which Tierce would not overwrite
         return least(case.command) if "query" in case.command else measured(*case.command)
 
     @cache
