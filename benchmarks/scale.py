@@ -134,7 +134,8 @@ def one_size(shared: Path, rows: int, jobs: list[str], scratch: Path, earlier: P
         for name, (real, select) in makers.items():
             if (path := scratch / f"{name}.parquet") in case.command and not path.exists():
                 resampled(real, select, rows, path)
-        out.unlink(missing_ok=True)  # a peer's copy, which Tierce would not overwrite
+        for earlier_output in scratch.glob("out.*"):  # Tierce would not overwrite it
+            earlier_output.unlink()
         return least(case.command) if "query" in case.command else measured(*case.command)
 
     @cache

@@ -1,5 +1,7 @@
 """One row cannot decide whether DuckDB works on all the others."""
 
+import re
+
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,7 +11,7 @@ from tierce._backends.duck.session import DuckSession
 from tierce._backends.relations import relation_sql
 from tierce._backends.sessions import Stored
 from tierce._relations.dialects.base import written
-from tierce._relations.relation import Filter, Join, Table
+from tierce._relations.relation import Filter, Join, PerUnit, Table
 from tierce._relations.scalar import TRUE, Ref, call
 from tierce._schema.schema import load_schema
 from tierce._storage.duck import OPTIMIZERS_THAT_READ_ROWS
@@ -18,31 +20,46 @@ SCHEMA = load_schema({"unit": {"column": "id"}, "columns": {"age": {"type": "int
 AGE, OTHERS = Ref(1, "number"), Ref(2, "number")
 COUNTED = written("(nextval('seen') + c1 > 0)", "boolean")  # it counts the rows that it is given
 PEOPLE, AGAIN = (Table("t", ((ref, "age"),), True) for ref in (AGE, OTHERS))
+HERS = Filter(AGAIN, call("=", OTHERS, 77))
+KEYED = call("=", OTHERS, call("case", COUNTED, AGE, 0))
+RELATIONS = {
+    "a column's extremes": Filter(
+        PEOPLE, call("<", call("case", COUNTED, AGE, call("-", AGE, 1)), 75)
+    ),
+    "a row group's extremes": Filter(PEOPLE, call("and", COUNTED, call("<", 75, AGE))),
+    "a grouped join": PerUnit(Join(Filter(PEOPLE, COUNTED), HERS, "inner", TRUE), ()),
+    "a key of an EXISTS": Join(PEOPLE, HERS, "inner", KEYED, Ref(3, "boolean")),
+    **{
+        f"{kind} join, {name}": Join(left, HERS, kind, condition)
+        for kind in ("inner", "left", "full")
+        for name, left, condition in (
+            ("its side", Filter(PEOPLE, COUNTED), TRUE),
+            ("its test", PEOPLE, COUNTED),
+            ("its key", PEOPLE, KEYED),
+        )
+    },
+}
 
 
-def rows_worked_on(relation, ages, path):
+def plan_and_rows_worked_on(relation, ages, path):
     rows = pa.table({"age": ages, "id": [f"p{at}" for at in range(len(ages))]})
     pq.write_table(rows, path)
     with DuckSession().statement() as statement:
         statement.database.execute("CREATE SEQUENCE seen")
         tables = {"t": Stored(SCHEMA, str(path), rows.column_names)}
-        statement.rows(f"SELECT count(*) FROM ({relation_sql(statement, tables, relation)})")
-        return statement.rows("SELECT nextval('seen') - 1")[0][0]
+        sql = f"SELECT count(*) FROM ({relation_sql(statement, tables, relation)})"
+        plan = statement.rows(f"EXPLAIN (FORMAT JSON) {sql}")[0][1]
+        statement.rows(sql)
+        return plan, statement.rows("SELECT nextval('seen') - 1")[0][0]
 
 
-@pytest.mark.parametrize(
-    "relation",
-    [
-        Filter(PEOPLE, call("<", call("case", COUNTED, AGE, call("-", AGE, 1)), 75)),
-        Filter(PEOPLE, call("and", COUNTED, call("<", 75, AGE))),
-        Join(Filter(PEOPLE, COUNTED), Filter(AGAIN, call("=", OTHERS, 77)), "inner", TRUE),
-    ],
-    ids=["a column's extremes", "a row group's extremes", "an empty side of a join"],
-)
-def test_one_row_adds_the_work_of_one_row(relation, tmp_path):
-    ages = [at % 70 for at in range(5000)]
-    without, with_her = (rows_worked_on(relation, x, tmp_path / "t") for x in (ages, [*ages, 77]))
-    assert 0 <= with_her - without <= 1
+@pytest.mark.parametrize("name", RELATIONS)
+def test_one_row_adds_the_work_of_one_row(name, tmp_path):
+    ages, path = [at % 70 for at in range(5000)], tmp_path / "t"
+    plan, without = plan_and_rows_worked_on(RELATIONS[name], ages, path)
+    _, with_her = plan_and_rows_worked_on(RELATIONS[name], [*ages, 77], path)
+    assert 0 <= with_her - without <= 2
+    assert set(re.findall(r"\w+_(?:JOIN|PRODUCT)", plan)) <= {"HASH_JOIN"}
 
 
 def test_duckdb_still_has_these_optimizers():

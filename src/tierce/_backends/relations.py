@@ -1,6 +1,7 @@
 """Relations as SQL."""
 
 from collections.abc import Mapping
+from itertools import filterfalse
 
 import pyarrow as pa
 
@@ -25,7 +26,7 @@ from tierce._relations.relation import (
     rows_per_unit,
     tables_in,
 )
-from tierce._relations.scalar import UNIT, Ref, Scalar, all_of, call, replaced
+from tierce._relations.scalar import UNIT, Call, Ref, Scalar, all_of, call, conjuncts, replaced
 
 U = name_of(UNIT)
 _JOINS = {"inner": "JOIN", "left": "LEFT JOIN", "full": "FULL JOIN"}
@@ -117,17 +118,16 @@ class _Writer:
     def _join(self, join: Join, columns: str) -> str:
         _require_ids(join)
         left, right = self.sql(join.left), self.sql(join.right)
-        if self._dialect.bounds_a_units_work:
-            # Otherwise the left side is never worked out if the right has no row, and one unit
-            # could decide that.
-            name = self._dialect.new_name()
-            left = f"WITH {name} AS MATERIALIZED ({left}) SELECT * FROM {name}"
         if join.mark:
             return self._marked(join, join.mark, left, right)
         unit = f"coalesce(a.{U}, b.{U})" if join.kind == "full" else f"a.{U}"
+        kind, paired = _JOINS[join.kind], ""
+        if join.kind == "inner" and self._dialect.bounds_a_units_work:
+            # An inner join skips its left side if the right has no row, which one unit can decide.
+            kind, paired = _JOINS["left"], f" WHERE b.{U} IS NOT NULL"
         return (
             f"SELECT {unit} AS {U}{columns and ', ' + columns} FROM ({left}) AS a "
-            f"{_JOINS[join.kind]} ({right}) AS b ON {self._pairing(join)}"
+            f"{kind} ({right}) AS b ON {self._pairing(join)}{paired}"
         )
 
     def _marked(self, join: Join, mark: Ref, left: str, right: str) -> str:
@@ -145,9 +145,15 @@ class _Writer:
 
     def _pairing(self, join: Join) -> str:
         """Both sides have the unit's column. They are equal in a pair, so a test reads the left."""
-        unit = self._dialect.write(self._dialect.id_in(f"a.{U}"))
+        unit, is_own = self._dialect.write(self._dialect.id_in(f"a.{U}")), f"a.{U} = b.{U}"
         condition = replaced(join.condition, lambda part: unit if part == UNIT else None)
-        return f"a.{U} = b.{U} AND {self._test(condition)}"
+        if self._dialect.bounds_a_units_work:
+            # Or an expression would be worked out on all of one side, if the other has any row.
+            tests = conjuncts(condition)
+            others = self._test(all_of(*filterfalse(_equates_columns, tests)))
+            plain = self._test(all_of(*filter(_equates_columns, tests)))
+            return f"{is_own} AND {plain} AND CASE WHEN {is_own} THEN {others} END"
+        return f"{is_own} AND {self._test(condition)}"
 
     def _window(self, window: Window, select: str) -> str:
         """A partition holds rows of one unit, whatever the plan says. Its order is by values of
@@ -207,6 +213,13 @@ class _Writer:
 
     def _test(self, condition: Scalar) -> str:
         return self._dialect.sql(call("and", all_of(condition)))
+
+
+def _equates_columns(test: Scalar) -> bool:
+    match test:
+        case Call("=", (Ref(), Ref())):
+            return True
+    return False
 
 
 def _require_ids(relation: Relation) -> None:

@@ -18,6 +18,7 @@ class Workload:
     besides: int = 0  # whatever the rows
     cells: int = 0  # of the result
     at_first_row: int = 0  # the most bytes that a pass takes for one row and not for none
+    after_a_row: int = 0  # on noisy results that grow with the rows. No unit's rows multiply it
 
     @property
     def most_rows_of_a_unit(self) -> int:
@@ -29,6 +30,7 @@ class Workload:
             self.besides + other.besides,
             self.cells + other.cells,
             max(self.at_first_row, other.at_first_row),
+            self.after_a_row + other.after_a_row,
         )
 
 

@@ -37,6 +37,7 @@ _QUICK_OPERATORS = {
 _FOR_A_SUMMARY, _FOR_A_STEP, _FOR_A_DISTINCT_COUNT = 300_000, 1_500_000, 5_000_000
 _VECTOR_ROWS, _COPIES_OF_A_TEXT = 2048, 3
 _MOST_BYTES = 4  # of a character
+_COPY_NO_TEXT = {*_QUICK_OPERATORS, "like", "contains", "length"}
 _SPELT_NUMBER = 20  # characters
 
 
@@ -147,7 +148,7 @@ class Effort:
             lengths = [each.characters for each in operands]
             steps = sum(each.steps for each in operands) + _own_steps(scalar.operator, lengths)
             length, new = _result_length(scalar, lengths), sum(x.new_characters for x in operands)
-            new += 0 if scalar.operator in _QUICK_OPERATORS else length
+            new += 0 if scalar.operator in _COPY_NO_TEXT else max(length, *lengths)
             self._calls[id(scalar)] = scalar, _Value(steps, length, new)
         return self._calls[id(scalar)][1]
 

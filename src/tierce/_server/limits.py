@@ -64,6 +64,6 @@ def seconds_for(plan: Plan[Any]) -> Seconds:
         )
     slowness = _SLOWER_IN_A_DATABASE if plan.tables.is_remote(plan.names) else 1
     return Seconds(
-        slowness * workload.for_a_row / _STEPS_A_SECOND,
+        (slowness * workload.for_a_row + workload.after_a_row) / _STEPS_A_SECOND,
         _SECONDS_TO_BEGIN + workload.besides / _STEPS_A_SECOND,
     )

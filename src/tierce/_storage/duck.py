@@ -14,12 +14,15 @@ import duckdb
 
 _MOST_IDLE = 2
 _LIGHT_SECONDS = 0.2  # of CPU. After heavier work, only closing gives the memory back
-_SLOW_OPTIMIZERS = ("partial_aggregate_pushdown",)  # minutes, on layered sums over a join
+_SLOW_OPTIMIZERS = (
+    "partial_aggregate_pushdown",  # it takes minutes on layered sums over a join
+    "filter_pullup",  # with no pushdown to follow, it leaves a join as a cross product
+)
 # These choose a plan, or skip rows, by a column's extremes or counts. One row could then change the
 # time and memory that all the others take.
 OPTIMIZERS_THAT_READ_ROWS = (
     *("statistics_propagation", "filter_pushdown", "join_filter_pushdown", "row_group_pruner"),
-    *("join_order", "build_side_probe_side"),
+    *("join_order", "build_side_probe_side", "outer_join_simplification"),
 )
 _idle: list[duckdb.DuckDBPyConnection] = []
 

@@ -100,7 +100,7 @@ def test_the_release_time_allows_for_intervals_that_are_found_by_redrawing():
         return workload_of(query, **options).besides / 10_000
 
     assert for_a_cell("AVG(x)") == for_a_cell("AVG(x)", confidence=0.9999) < 100_000
-    assert min(map(for_a_cell, ["STDDEV(x)", "CORR(x, g)", "SUM(x) / COUNT(*)"])) > 200_000
+    assert min(map(for_a_cell, ["STDDEV(x)", "CORR(x, g)", "SUM(x) / COUNT(*)"])) > 150_000
     assert for_a_cell("STDDEV(x)", confidence=0.9999) > 100 * for_a_cell("STDDEV(x)")
 
 

@@ -12,7 +12,7 @@ from tierce._sql.query import Query
 
 _NOT_SUMS = ("units", "distinct", "quantile")
 _REDRAWN = ("covariance", "correlation")
-_TO_REDRAW_A_VALUE, _TO_REDO_A_NODE = 300, 20
+_TO_REDRAW_A_VALUE, _TO_REDO_A_NODE = 180, 10
 _MANY_GROUPS, _ROWS_OF_A_GROUP = 10**6, 50  # taken for keys that are not public
 _TO_SUM, _TO_SELECT_A_KEY = 40, 1000
 _FOR_A_CELL, _FOR_A_QUANTILE = 50_000, 1_000_000
@@ -52,14 +52,15 @@ def workload_of(query: Query, rounds: int = 1, confidence: float = 0.95) -> Work
         steps *= rounds
     width = max(len(query.aggregates), len(query.outputs) - len(query.keys))
     groups, to_redraw = query.rows_to_work_out, rounds * _to_redraw(query, effort)
+    after = 0
     if query.groups is None:  # the number of groups then grows with the rows
         steps += 2 * a_pass + effort.rows * _TO_SELECT_A_KEY * (1 + rounds * sets * width)
-        steps += sets * redraws(_MANY_GROUPS, 1 - confidence) * to_redraw // _ROWS_OF_A_GROUP
+        after = sets * redraws(_MANY_GROUPS, 1 - confidence) * to_redraw // _ROWS_OF_A_GROUP
     besides = rounds * groups * (width * _FOR_A_CELL + quantiles * _FOR_A_QUANTILE)
     besides += groups * redraws(max(groups, 1), 1 - confidence) * to_redraw
     if query.key_values:
         besides += rounds * _by_sets(query, width)
-    return Workload(steps, besides, groups * width, effort.at_first_row(scalars))
+    return Workload(steps, besides, groups * width, effort.at_first_row(scalars), after)
 
 
 def _to_redraw(query: Query, effort: Effort) -> int:
@@ -68,10 +69,12 @@ def _to_redraw(query: Query, effort: Effort) -> int:
     for scalar in (term.scalar for term in query.outputs):
         own = [aggregates[ref] for ref in refs_in(scalar) if ref in aggregates]
         if own and (isinstance(scalar, Call) or own[0].function in _REDRAWN):
-            each_time = sum(_TO_REDRAW_A_VALUE * max(len(each.values), 1) for each in own)
-            if isinstance(scalar, Call):  # it is drawn again to tell whether it is mostly noise
-                each_time += _TO_REDO_A_NODE * scalar.nodes + effort.steps_for([scalar])
-            steps += each_time * (2 if isinstance(scalar, Call) else 1)
+            once = sum(_TO_REDRAW_A_VALUE * max(len(each.values), 1) for each in own)
+            if isinstance(scalar, Call):
+                once += _TO_REDO_A_NODE * scalar.nodes + effort.steps_for([scalar])
+                # With no scale to go by, it is drawn again to tell whether it is mostly noise.
+                once *= 1 + any(each.function in _REDRAWN for each in own)
+            steps += once
     return steps
 
 
