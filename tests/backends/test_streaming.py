@@ -335,7 +335,7 @@ def test_a_batch_is_shorter_where_its_rows_take_more_room_and_has_only_their_tex
     table, long = Table("t", ((C, "note"),), False), Constant("a" * 6000, "text")
     for used, most in (
         (C, 1 << 16),
-        (call("case", call("is null", C), long, Constant("b", "text")), 5000),
+        (call("case", call("is null", C), long, Constant("b", "text")), 10_000),
     ):
         batches = batches_of(backend, table, [used])
         assert most * 0.9 < len(batches[0]) <= most

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -79,6 +79,8 @@ class Stored:
     rows: pa.Table | str | Remote
     names: Sequence[str]
     is_grouped: bool = False  # as `streaming.layout` describes, with more columns after `names`
+    # Each part's last column, once it is read. It takes a bit a row, and is slow to decode.
+    marks: dict[int, pa.ChunkedArray] = field(default_factory=dict, init=False, repr=False)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from tierce._relations.scalar import UNIT, Ref
 from tierce._schema.columns import Column
 from tierce._schema.schema import Schema
 
-BATCH_ROWS = 1 << 16  # at most: a few columns of these fit in a core's cache
+BATCH_ROWS = 1 << 17  # at most. Shorter ones cost more in Python, and longer ones miss the cache
 PART_ROWS = 1 << 19  # about as many as a row group has
 Reader = Callable[[], Iterator[Batch]]
 
@@ -45,9 +45,17 @@ def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool, rows: int)
     if not unit:
         return [partial(_single_rows, partial(load, names), columns, rows) for load in loaders]
     marker, ids = stored[-1], unit.column if with_ids else None
-    read = [*names, marker, *filter(None, [ids])]
+    read = [*names, *filter(None, [ids])]
+
+    def marked(at: int) -> pa.Table:
+        if at not in table.marks:
+            table.marks[at] = loaders[at]([marker])[marker]
+        part = loaders[at](read)
+        return pa.table([*part.columns, table.marks[at]], [*part.column_names, marker])
+
     return [
-        partial(_whole_units, partial(load, read), columns, rows, marker, ids) for load in loaders
+        partial(_whole_units, partial(marked, at), columns, rows, marker, ids)
+        for at in range(len(loaders))
     ]
 
 

@@ -36,7 +36,7 @@ from tierce._threads import in_threads
 Result = TypeVar("Result")
 Work = Callable[[Iterator[Batch], Evaluator], Iterable[Result]]
 _MOST_THREADS = 4  # Python's share of the work leaves more of them waiting
-_BATCH_STEPS, _FEWEST_ROWS = 1 << 25, 1 << 12
+_BATCH_STEPS, _FEWEST_ROWS = 1 << 26, 1 << 12
 # Python goes through each node, and DuckDB plans its SQL, again for each batch.
 _MOST_NODES, _MOST_SQL, _SQL_FOR_A_STATEMENT = 1500, 4000, 300
 
