@@ -301,12 +301,13 @@ def test_sums_are_those_of_sql_to_the_last_bit(backends, relation):
     ]
 
 
-def test_other_plans_are_given_the_same_rows(backends):
+@pytest.mark.parametrize("cells", [3, 1 << 40])
+def test_other_plans_are_given_the_same_rows(backends, cells):
     relation = Limit(PerUnit(ROWS, ((C, WARD), (B, Y)), ((A, "sum", X),)), 2)
 
     def found(backend):
         keys, units = backend.units_per_key(OpenKeys(relation, (C,)))
-        tallied = backend.tally(Tally(relation, B, 3, A))
+        tallied = backend.tally(Tally(relation, call("+", B, 0.5), cells, A))
         distinct = backend.distinct_values(DistinctValues(relation, Groups((), [()]), UNIT))
         return list(keys), *(each.tolist() for each in (units, *vars(tallied).values(), distinct))
 

@@ -17,9 +17,11 @@ from tierce._backends.streaming.evaluator import Evaluator
 from tierce._backends.streaming.layout import grouped
 from tierce._backends.streaming.stream import Stream
 from tierce._backends.streaming.sums import streamed_sums, used_by
+from tierce._backends.streaming.tallies import MOST_CELLS, streamed_tally
 from tierce._backends.streaming.values import Batch
-from tierce._privacy.backend import Holdings
+from tierce._privacy.backend import Holdings, Tallied
 from tierce._privacy.plans.grouped import OpenKeys, Sums
+from tierce._privacy.plans.tallies import Tally
 from tierce._relations.arrays import LazyRows, arrow_type
 from tierce._relations.dialects.base import listed, name_of
 from tierce._relations.relation import Join, Limit, PerUnit, Relation, Table, tables_in
@@ -43,6 +45,12 @@ class DuckQueryBackend(SqlBackend):
                 ORDER BY 1""",
             )
         return Holdings(LazyRows(table), unit_at, key_at)
+
+    def tally(self, plan: Tally) -> Tallied:
+        used = [plan.cell, plan.amount]
+        if stream := plan.cells <= MOST_CELLS and self._stream(plan.relation, used):
+            return streamed_tally(stream, plan)
+        return super().tally(plan)
 
     def _sums(self, plan: Sums) -> list[NDArray[Any]]:
         if stream := self._stream(plan.relation, used_by(plan)):

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tierce._arrays import from_numpy
 from tierce._backends.streaming.operators import Function, function_of, has_operator
-from tierce._backends.streaming.values import Batch, Values
+from tierce._backends.streaming.values import Batch, Texts, Units, Values
 from tierce._relations.dialects.base import listed, name_of
 from tierce._relations.dialects.duck import DuckDialect
 from tierce._relations.scalar import Ref, Scalar, refs_in, replaced
@@ -55,6 +55,7 @@ class Evaluator(ExitStack):
         # By identity, since a hash walks a whole expression.
         self._known: dict[int, tuple[Scalar, Function, Mapping[Ref, Scalar]]] = {}
         self._refs: dict[Scalar, Ref] = {}
+        self._by_text: dict[Ref, tuple[Texts, Values]] = {}
 
     def values(self, batch: Batch, scalars: Sequence[Scalar]) -> list[Values]:
         """Each has a value for every row."""
@@ -64,8 +65,7 @@ class Evaluator(ExitStack):
                 self._known[id(scalar)] = scalar, function_of(rest), own
         known = [self._known[id(scalar)] for scalar in scalars]
         if parts := {ref: part for _, _, own in known for ref, part in own.items()}:
-            found = self.in_sql(batch, list(parts.values()))
-            batch = batch.with_columns(dict(zip(parts, found, strict=True)))
+            batch = batch.with_columns(self._parts(batch, parts))
         return [_on_every_row(function(batch), len(batch)) for _, function, _ in known]
 
     def keys(self, batch: Batch, scalars: Sequence[Scalar]) -> list[Values]:
@@ -92,6 +92,28 @@ class Evaluator(ExitStack):
         # DuckDB keeps the order of rows through a SELECT that neither joins nor groups.
         found = self.query(f"SELECT {listed(outputs)} FROM batch", arrow_columns(batch, read))
         return [Values.from_arrow(column.combine_chunks()) for column in found.columns]
+
+    def _parts(self, batch: Batch, parts: Mapping[Ref, Scalar]) -> dict[Ref, Values]:
+        found = {}
+        for ref, part in parts.items():
+            match list(dict.fromkeys(refs_in(part))):
+                case [Ref(type="text") as column]:
+                    found[ref] = self._of_each_text(ref, part, column, batch.columns[column])
+        if others := [ref for ref in parts if ref not in found]:
+            found.update(zip(others, self.in_sql(batch, [parts[r] for r in others]), strict=True))
+        return found
+
+    def _of_each_text(self, ref: Ref, part: Scalar, column: Ref, values: Values) -> Values:
+        """A function of one text column is worked out for its texts, which never outnumber a full
+        batch's rows, and then for a null."""
+        texts = values.texts
+        assert texts is not None
+        places = np.arange(len(texts) + 1)
+        if ref not in self._by_text or self._by_text[ref][0] is not texts:
+            each = {column: Values(places, places < len(texts), texts)}
+            (found,) = self.in_sql(Batch(Units(np.arange(len(places) + 1)), each), [part])
+            self._by_text[ref] = texts, found
+        return self._by_text[ref][1].at(values.looked_up(places))
 
     @cached_property
     def database(self) -> "DuckDBPyConnection":

@@ -48,9 +48,9 @@ def split(groups: Grouping, keys: Sequence[Values]) -> Cells:
     found, span = groups.of_rows, groups.span
     for codes, size in map(_coded, keys):
         if span * size >= 1 << 62:
-            found, span = _renumbered(found)
+            found, span = _renumbered(found, span)
         found, span = found * size + codes, span * size
-    return _renumbered(found)
+    return _renumbered(found, span)
 
 
 def summarised(relation: PerUnit, batch: Batch, evaluator: Evaluator) -> Batch:
@@ -154,8 +154,21 @@ def _coded(key: Values) -> tuple[NDArray[np.int64], int]:
     return Values(codes, key.valid).filled(size), size + 1
 
 
-def _renumbered(numbers: NDArray[np.int64]) -> Cells:
-    order = np.argsort(numbers, kind="stable")  # the quickest, since the units are in order
-    ordered, found = numbers[order], np.empty(len(numbers), np.intp)
-    found[order] = ranks = np.cumsum(np.diff(ordered, prepend=ordered[:1]) != 0)
-    return Cells(found, int(ranks[-1]) + 1 if ranks.size else 0)
+def _renumbered(numbers: NDArray[np.int64], span: int) -> Cells:
+    """From numbers that are below `span`, in the same order but with none unused."""
+    if (numbers[1:] >= numbers[:-1]).all():
+        return _ranked(numbers)
+    if span << (shift := len(numbers).bit_length()) < 1 << 63:
+        packed = np.sort(numbers << shift | np.arange(len(numbers)))  # far quicker than argsort
+        order, ordered = packed & (1 << shift) - 1, packed >> shift
+    else:
+        ordered = numbers[order := np.argsort(numbers)]
+    found, (ranks, count) = np.empty(len(numbers), np.intp), _ranked(ordered)
+    found[order] = ranks
+    return Cells(found, count)
+
+
+def _ranked(ordered: NDArray[np.int64]) -> Cells:
+    ranks = np.zeros(len(ordered), np.intp)
+    ranks[1:] = ordered[1:] != ordered[:-1]
+    return Cells(ranks.cumsum(out=ranks), int(ranks[-1]) + 1 if ranks.size else 0)
