@@ -143,6 +143,15 @@ def test_a_plan_that_takes_much_memory_only_if_a_row_gets_through_is_refused(mak
     assert not server.jobs.listed()
 
 
+def test_a_query_cannot_book_hours_for_the_intervals_of_keys_that_are_not_public(make):
+    schema = {"unit": False, "columns": PATIENTS | {"name": {"type": "category"}}}
+    server = make(rows=patients(), schema=schema)
+    sql = "SELECT name, SUM(age) / COUNT(*) FROM people GROUP BY name"
+    assert server.ask(ANN, sql, delta=1e-9, dry_run=True)
+    with pytest.raises(tierce.InputError, match="Lower the confidence"):
+        server.ask(ANN, sql, delta=1e-9, confidence=0.9999)
+
+
 def test_a_turn_counts_the_rounds_that_a_margin_may_take(make):
     server, median = make(), "SELECT MEDIAN(age) FROM people"
     once = server.ask(ANN, median)

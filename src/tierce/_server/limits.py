@@ -62,6 +62,11 @@ def seconds_for(plan: Plan[Any]) -> Seconds:
             "them. Use fewer or shorter texts, or fewer joins and aggregates for each unit, above "
             "all of COUNT(DISTINCT)."
         )
+    if workload.after_a_row > MOST_FOR_A_ROW:
+        raise InputError(
+            "The intervals could take too long to work out. Lower the confidence, or ask for fewer "
+            "computed columns."
+        )
     slowness = _SLOWER_IN_A_DATABASE if plan.tables.is_remote(plan.names) else 1
     return Seconds(
         (slowness * workload.for_a_row + workload.after_a_row) / _STEPS_A_SECOND,

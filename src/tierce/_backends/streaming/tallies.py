@@ -10,19 +10,20 @@ from tierce._backends.streaming.values import Batch, Places
 from tierce._privacy.backend import Tallied
 from tierce._privacy.plans.tallies import MAX_AMOUNT, Tally
 from tierce._relations.dialects.base import clamped
-from tierce._relations.scalar import all_of, call
+from tierce._relations.scalar import call
 
 MOST_CELLS = 1 << 20
 
 
 def streamed_tally(stream: Stream, plan: Tally) -> Tallied:
-    is_inside = all_of(call("<=", 0, plan.cell), call("<", plan.cell, plan.cells))
-    place = call("case", is_inside, plan.cell, plan.cells)  # one more takes the other rows
     amount = call("round even", clamped(plan.amount, 0, MAX_AMOUNT))
 
     def whole(batches: Iterator[Batch], evaluator: Evaluator) -> Iterator[list[Places]]:
         for batch in batches:
-            yield [each.data.astype(np.intp) for each in evaluator.values(batch, [place, amount])]
+            cells, amounts = evaluator.values(batch, [plan.cell, amount])
+            inside = cells.only_where((cells.data >= 0) & (cells.data < plan.cells))
+            # One more place takes the other rows.
+            yield [each.astype(np.intp) for each in (inside.filled(plan.cells), amounts.data)]
 
     counts, sums = np.zeros((2, plan.cells + 1), np.int64)
     for places, amounts in stream.results(whole):
