@@ -32,15 +32,13 @@ U = name_of(UNIT)
 _JOINS = {"inner": "JOIN", "left": "LEFT JOIN", "full": "FULL JOIN"}
 
 
-def relation_sql(
-    statement: Statement, tables: Mapping[str, Stored], relation: Relation, numbered: bool = False
-) -> str:
+def relation_sql(statement: Statement, tables: Mapping[str, Stored], relation: Relation) -> str:
     """In a table with no unit column, each row is a unit. Numbering them is slow, so they all get
-    the id 0, unless `numbered` is set or the relation needs to tell them apart.
+    the id 0, unless the relation needs to tell them apart.
 
     The column `U` tells units apart. It may hold a stored key, so the id itself is `UNIT`."""
     scans = {table.name: statement.scan(tables[table.name]) for table in tables_in(relation)}
-    return _Writer(statement, tables, scans, numbered or _regroups(relation)).sql(relation)
+    return _Writer(statement, tables, scans, _regroups(relation)).sql(relation)
 
 
 def _regroups(relation: Relation) -> bool:
