@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tierce._arrays import from_numpy, to_mask
+from tierce._arrays import from_numpy, in_one_piece, to_mask
 from tierce._backends.sessions import Stored
 from tierce._backends.streaming.values import (
     FEW_TEXTS,
@@ -62,15 +62,15 @@ def readers(table: Stored, fields: Mapping[Ref, str], with_ids: bool, rows: int)
 def with_starts(part: pa.Table, marker: str) -> tuple[pa.Table, Places]:
     """A part's rows that name a unit; and each unit's first row, and then the number of rows."""
     if part[marker].null_count:
-        part = part.filter(validity(_whole(part[marker])))
-    is_first = to_mask(_whole(part[marker]))
+        part = part.filter(validity(in_one_piece(part[marker])))
+    is_first = to_mask(in_one_piece(part[marker]))
     if not is_first[:1].all():
         raise OSError("A unit's rows are in two parts.")
     return part, np.append(np.flatnonzero(is_first), len(is_first))
 
 
 def chunks_of(rows: pa.Table) -> Iterator[pa.Table]:
-    """Small ones are joined, since each part has sums of its own."""
+    """Small ones are joined, so that their rows can fill whole batches."""
     starts = np.cumsum([0, *(len(chunk) for chunk in rows.to_batches())])
     return (rows[start:end] for start, end in pairwise(starts[_cuts(starts, PART_ROWS)].tolist()))
 
@@ -104,7 +104,7 @@ def _whole_units(
 ) -> Iterator[Batch]:
     part, starts = with_starts(load(), marker)
     columns = columns_of(part)
-    texts = _whole(part[ids]).take(from_numpy(starts[:-1])) if ids else None
+    texts = in_one_piece(part[ids]).take(from_numpy(starts[:-1])) if ids else None
     for first, last in pairwise(_cuts(starts, most).tolist()):
         units = Units(starts[first : last + 1] - starts[first])
         own = columns.of(slice(int(starts[first]), int(starts[last])))
@@ -118,7 +118,7 @@ class _Columns:
     schema lists few. Were it for the rows to decide, one could change the work of them all."""
 
     def __init__(self, schema: Schema, fields: Mapping[Ref, str], part: pa.Table) -> None:
-        arrays = {ref: _whole(part[name]) for ref, name in fields.items()}
+        arrays = {ref: in_one_piece(part[name]) for ref, name in fields.items()}
         self._texts = {ref: Values.from_arrow(arrays[ref]) for ref in fields if ref.type == "text"}
         self._others = {ref: arrays[ref] for ref in fields if ref.type != "text"}
         self._shared = {ref for ref in self._texts if _lists_few(schema.columns.get(fields[ref]))}
@@ -138,7 +138,3 @@ def _cuts(starts: Places, rows: int) -> Places:
     """The places in `starts`, which ends with the number of rows, that are about `rows` apart."""
     cuts = np.searchsorted(starts, np.arange(0, starts[-1], rows))
     return np.array(sorted({*cuts.tolist(), len(starts) - 1}))
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
