@@ -76,7 +76,8 @@ def test_clones_of_a_device_share_only_what_it_remembered(has_state, tmp_path, m
     device.rename(image)
     for _ in range(2):
         shutil.copytree(image, device)
-        Client(device / "client").report(RAPPOR, "dog")
+        # Unlike most words, this one shares its bit with "cat" in no cohort.
+        Client(device / "client").report(RAPPOR, "eel")
         clones.append(set(remembered(device / "client")))
         shutil.rmtree(device)
     assert clones[0] & clones[1] == before and len(clones[0] | clones[1]) == 3
