@@ -46,7 +46,9 @@ class JobVault:
         from tierce._vault.tables import VaultTables
 
         store = AnswerStore(ResultStore(self._path))
-        return VaultTables(self._catalogue, self._charged_for, self._was_added, store)
+        return VaultTables(
+            self._catalogue, self._charged_for, self._was_added, store, regroups=True
+        )
 
     def _was_added(self, name: str) -> bool:
         return name in self._expected_tables()

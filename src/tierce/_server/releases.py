@@ -119,7 +119,7 @@ def _judge(
     try:
         for name in names:
             with vault.entry(name) as entry:
-                formats.add(entry.format)
+                formats.add(entry.added_as)
         report = evaluate(names, release, vault=vault)
         page, judged["verdict"] = report._page(), report.to_dict()["verdict"]
         if 1 in formats:

@@ -100,6 +100,12 @@ class ServedVault(Vault):
         """After writing one, since its table may have been withdrawn meanwhile."""
         discard_reports(self._path, self._catalogue.withdrawn())
 
+    def regroup(self) -> None:
+        """Before any request is taken. A table that cannot be opened is left to `check_health`."""
+        for name in self.tables():
+            with suppress(InputError):
+                self._catalogue.regroup(name)
+
     def tables_over(self, rows: int) -> Iterator[str]:
         """For the steward alone. A table that cannot be opened is left to `check_health`."""
         for name in self.tables():

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from warnings import warn
 
 import numpy as np
 import pyarrow as pa
@@ -24,10 +25,9 @@ from tierce._io.intake.spool import RowWriter, Spool
 from tierce._schema.columns import with_blanks
 from tierce._schema.schema import Schema, load_schema
 from tierce._storage.files import atomically, own_folder, remove_drafts, write_text
-from tierce.errors import InputError, _StorageInputError
+from tierce.errors import InputError, _StorageError, _StorageInputError
 
 FORMAT = 3
-_GROUPED_FORMAT = 3
 _NAME = re.compile(r"[a-z_][a-z0-9_-]{0,62}", re.ASCII)
 _RECORD_KEY = b"tierce"
 
@@ -41,11 +41,12 @@ class Entry:
     path: str  # of the open file, even once the table is replaced
     place: Place | None  # of rows that are elsewhere; the file then has none
     format: int
+    added_as: int  # the format that it first had, whose rules its rows were read by
 
     @property
     def is_grouped(self) -> bool:
         """If so, the file ends with each row's place in the source, and the mark of the groups."""
-        return self.format >= _GROUPED_FORMAT and bool(self.schema.unit) and not self.place
+        return self.format == FORMAT and bool(self.schema.unit) and not self.place
 
     @property
     def names(self) -> list[str]:
@@ -140,6 +141,22 @@ class Catalogue:
                             keep(cells)
             self._remove(older)
 
+    def regroup(self, name: str) -> None:
+        """Rewrites a table of format 1 with each unit's rows together. It keeps its version, and
+        so its stored answers. If that fails, the table stays as it was, and is only slower."""
+        if not self._awaits_grouping(name):
+            return
+        try:
+            with own_folder(self._folder):
+                if not self._awaits_grouping(name):  # another run has replaced it meanwhile
+                    return
+                with atomically(self._folder / f"{name}.parquet") as draft:
+                    remove_drafts(self._folder)
+                    with self.opened(name) as entry:
+                        _write_in_groups(entry, draft)
+        except (_StorageError, pa.ArrowException) as error:
+            warn(f"{name} could not be upgraded, so it is read more slowly. {error}", stacklevel=2)
+
     @contextmanager
     def opened(self, name: str) -> Iterator[Entry]:
         """A lost or cut file is found here, before any charge."""
@@ -153,20 +170,26 @@ class Catalogue:
                 handle = stack.enter_context(pa.OSFile(opened))
                 file = pq.ParquetFile(handle, page_checksum_verification=True)
                 record = json.loads(file.schema_arrow.metadata[_RECORD_KEY])
-                if record["format"] not in (1, 2, FORMAT):
+                if record["format"] not in (1, FORMAT):
                     raise InputError(f"{path} has format {record['format']}. Upgrade Tierce.")
                 schema = load_schema(dict(record["schema"]))
                 place = Place(**record["place"]) if "place" in record else None
-                if record["account"] and (place or record["format"] == 1):
+                formats = record["format"], record.get("added_as", record["format"])
+                if record["account"] and (place or 1 in formats):
                     schema = _unchecked(schema)
                 identity = record["account"], record["version"]
-                entry = Entry(*identity, schema, file, opened, place, record["format"])
+                entry = Entry(*identity, schema, file, opened, place, *formats)
             except (OSError, pa.ArrowException, json.JSONDecodeError, KeyError, TypeError):
                 raise _StorageInputError(
                     f"The rows of {name} are missing or damaged: {path}. "
                     "Add the table again: what was spent on it is kept."
                 ) from None
             yield entry
+
+    def _awaits_grouping(self, name: str) -> bool:
+        with self.opened(name) as entry:
+            has_units = entry.account and entry.schema.unit and not entry.place
+            return entry.format == 1 and bool(has_units)
 
     def _outside_path(self, name: str, version: str) -> Path:
         return self._folder / f"{name}.{version}.outside"
@@ -187,6 +210,21 @@ def _writing(
     with closing(RowWriter(str(draft), metadata)) as writer:
         yield writer.add
         writer.finish()
+
+
+def _write_in_groups(entry: Entry, draft: Path) -> None:
+    from tierce._io.intake.unit_groups import UnitGroups, for_storage, with_places
+
+    assert entry.schema.unit
+    groups, start = UnitGroups(unit := entry.schema.unit.column), 0
+    groups.add(with_places(entry.file.schema_arrow.empty_table(), np.arange(0)))
+    for batch in entry.file.iter_batches():
+        groups.add(with_places(pa.table(batch), np.arange(start, start := start + len(batch))))
+    record = json.loads(entry.file.schema_arrow.metadata[_RECORD_KEY])
+    record |= {"format": FORMAT, "added_as": entry.added_as}
+    with _writing(draft, {_RECORD_KEY: json.dumps(record)}) as keep:
+        for part in groups.parts():
+            keep(for_storage(part.rows, unit))
 
 
 def _unchecked(schema: Schema) -> Schema:

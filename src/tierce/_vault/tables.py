@@ -77,8 +77,12 @@ class VaultTables(ExitStack):
         account_of: Callable[[str, Entry], Account],
         was_added: Callable[[str], bool],
         store: AnswerStore,
+        regroups: bool = False,
     ) -> None:
+        """With `regroups`, a table of format 1 is upgraded first. That takes a time that depends on
+        its rows, so a server does it as it starts, and never for a request."""
         super().__init__()
+        self._regroups = regroups
         self._catalogue, self._account_of, self._was_added = catalogue, account_of, was_added
         self._entries: dict[str, Entry] = {}
         self._sessions: dict[str, RemoteSession] = {}
@@ -93,6 +97,8 @@ class VaultTables(ExitStack):
                     raise InputError(f"The table {name} has been withdrawn by its steward.")
                 advice = nearest(name, names) if names else "Add one first."
                 raise InputError(f"The vault has no table named {name}. {advice}")
+            if self._regroups:
+                self._catalogue.regroup(name)
             self._entries[name] = self.enter_context(self._catalogue.opened(name))
         if (entry := self._entries[name]).account:
             return entry.schema
@@ -125,7 +131,7 @@ class VaultTables(ExitStack):
         return any(self._entries[name].place for name in names)
 
     def has_format_1(self, names: list[str]) -> bool:
-        return any(self._entries[name].format == 1 for name in names)
+        return any(self._entries[name].added_as == 1 for name in names)
 
     def file(self, name: str) -> pq.ParquetFile:
         return self._entries[name].file

@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierce._arrays import rows_taken, to_mask, to_numpy
-from tierce._backends.streaming.layout import Part, grouped
-from tierce._io.intake.spool import on_disk
+from tierce._arrays import from_numpy, rows_taken, to_mask, to_numpy
+from tierce._backends.streaming.layout import Part, grouped, unused_name
+from tierce._io.intake.spool import on_disk, with_encodings
 
 _BUCKETS = 256
 _RUN_BYTES = 1 << 25  # so much is dealt at a time
@@ -76,6 +76,17 @@ class UnitGroups:
         file = TemporaryFile(prefix="tierce-")  # noqa: SIM115
         weakref.finalize(self, file.close)
         return file
+
+
+def with_places(rows: pa.Table, places: NDArray[np.int64]) -> pa.Table:
+    """Each row's place in the source, by which the source's order can be put back."""
+    return rows.append_column(unused_name("row", rows.column_names), from_numpy(places))
+
+
+def for_storage(part: pa.Table, unit: str) -> pa.Table:
+    """Its ids become texts. A dictionary would suit neither them nor the rows' places."""
+    part = part.set_column(part.column_names.index(unit), unit, part[unit].cast(pa.string()))
+    return with_encodings(part, {unit: "PLAIN", part.field(-2).name: "DELTA_BINARY_PACKED"})
 
 
 def _buckets_of(ids: pa.Array) -> NDArray[np.uint8]:

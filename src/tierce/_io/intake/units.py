@@ -14,8 +14,8 @@ from tierce._io.intake.id_reader import UnitReader, unit_ids
 from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, is_text
 from tierce._io.intake.readings import examples, read_column
 from tierce._io.intake.repeats import Repeats, as_table
-from tierce._io.intake.spool import Spool, with_encodings
-from tierce._io.intake.unit_groups import UnitGroups
+from tierce._io.intake.spool import Spool
+from tierce._io.intake.unit_groups import UnitGroups, for_storage, with_places
 from tierce._io.intake.unit_search import UnitSearch
 from tierce._schema.columns import Category
 from tierce._schema.schema import Schema, Unit
@@ -59,7 +59,7 @@ class _Ids:
 
     def add(self, batch: RawBatch, rows: pa.Table) -> None:
         ids = rows[self._unit.column].chunk(0)
-        rows = rows.append_column(unused_name("row", rows.column_names), from_numpy(batch.places))
+        rows = with_places(rows, batch.places)
         if ids.type == pa.string():
             spellings = self._spelt(batch, ids)
             self._has_spellings = not self._unit.ids
@@ -75,9 +75,7 @@ class _Ids:
             if self._has_spellings:
                 self._add_spellings(part)
                 rows = rows.remove_column(0)
-            at = rows.column_names.index(name := self._unit.column)
-            rows = rows.set_column(at, name, rows[at].cast(pa.string()))
-            yield with_encodings(rows, {name: "PLAIN", rows.field(-2).name: "DELTA_BINARY_PACKED"})
+            yield for_storage(rows, self._unit.column)
 
     def findings(self) -> Iterator[Finding]:
         yield from id_checks.of_rounded(self._unit, self._rounded, self._place_word)
