@@ -8,6 +8,7 @@ import pytest
 import tierce
 from tierce._server import charges, oversight, work
 from tierce._server.web.api import status_of
+from tierce._vault.catalogue import Catalogue
 
 from helpers.clocked_server import ANN, BOB, CY, STEWARD, ClockedServer
 from helpers.live_server import COUNT, ROWS, SCHEMA
@@ -150,6 +151,22 @@ def test_a_query_cannot_book_hours_for_the_intervals_of_keys_that_are_not_public
     assert server.ask(ANN, sql, delta=1e-9, dry_run=True)
     with pytest.raises(tierce.InputError, match="Lower the confidence"):
         server.ask(ANN, sql, delta=1e-9, confidence=0.9999)
+
+
+def test_nor_for_those_of_public_keys(make):
+    columns = PATIENTS | {"age": {"type": "integer", "min": 0, "max": 49_999}}
+    server = make(rows=patients(), schema={"unit": False, "columns": columns})
+    sql = "SELECT age, SUM(age) / COUNT(*) FROM people GROUP BY age"
+    assert server.ask(ANN, sql, dry_run=True)
+    with pytest.raises(tierce.InputError, match="Lower the confidence"):
+        server.ask(ANN, sql, confidence=0.9999)
+
+
+def test_a_job_never_waits_for_its_table_to_be_regrouped(make, monkeypatch):
+    server, regrouped = make(), []
+    monkeypatch.setattr(Catalogue, "regroup", regrouped.append)
+    assert server.answered(ANN, COUNT).status == "done"
+    assert not regrouped
 
 
 def test_a_turn_counts_the_rounds_that_a_margin_may_take(make):

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
@@ -96,12 +97,23 @@ def test_with_a_full_disk_it_stays_as_it_was_and_still_answers(tmp_path, monkeyp
     assert path.read_bytes() == before and list(path.parent.glob("*parquet*")) == [path]
 
 
-def test_a_server_regroups_as_it_starts_and_never_for_a_request(tmp_path):
+def test_a_dry_run_leaves_it_alone(tmp_path):
+    vault, _ = in_format_1(tmp_path, 900)
+    vault.query(PEOPLE, epsilon=1, dry_run=True)
+    assert not stored(tmp_path)[0].is_grouped
+
+
+@pytest.mark.skipif(os.name != "posix", reason="files have no numbered owner")
+def test_another_users_table_stays_theirs(tmp_path, monkeypatch):
+    _, user = in_format_1(tmp_path, 900), os.geteuid()
+    monkeypatch.setattr(os, "geteuid", lambda: user + 1)
+    Catalogue(tmp_path / "tables").regroup("t")
+    assert not stored(tmp_path)[0].is_grouped
+
+
+def test_a_server_regroups_the_tables_that_have_units(tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "vault")
     vault, before = ServedVault(folder), stored(folder, "visits")[1]
-    with vault._opened() as tables:
-        tables.find("visits")
-    assert not stored(folder, "visits")[0].is_grouped
-    vault.regroup()
+    assert vault.regroup() == []
     assert [stored(folder, name)[0].is_grouped for name in vault.tables()] == [True, True, False]
     assert stored(folder, "visits")[1].to_pydict() == before.to_pydict()

@@ -37,6 +37,10 @@ def relation_sql(statement: Statement, tables: Mapping[str, Stored], relation: R
     the id 0, unless the relation needs to tell them apart.
 
     The column `U` tells units apart. It may hold a stored key, so the id itself is `UNIT`."""
+    for table in tables_in(relation):
+        stored = tables[table.name]
+        ids = [stored.schema.unit.column] if stored.schema.unit else []
+        stored.verify([*ids, *(name for _, name in table.fields)])
     scans = {table.name: statement.scan(tables[table.name]) for table in tables_in(relation)}
     return _Writer(statement, tables, scans, _regroups(relation)).sql(relation)
 

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from tierce._relations.dialects.base import Dialect
 from tierce._relations.scalar import TRUE, Scalar, all_of
 from tierce._schema.schema import Schema
 from tierce.errors import TierceError
+
+_BATCH_ROWS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,18 @@ class Stored:
     is_grouped: bool = False  # as `streaming.layout` describes, with more columns after `names`
     # Each part's last column, once it is read. It takes a bit a row, and is slow to decode.
     marks: dict[int, pa.ChunkedArray] = field(default_factory=dict, init=False, repr=False)
+    _verified: set[str] = field(default_factory=set, init=False, repr=False)
+
+    def verify(self, names: Iterable[str]) -> None:
+        """Raises if a page of these columns fails its checksum. DuckDB would answer from it."""
+        unverified = sorted({*names} - self._verified)
+        if unverified and isinstance(self.rows, str):
+            with pa.OSFile(self.rows) as handle:
+                file = pq.ParquetFile(handle, page_checksum_verification=True)
+                for at in range(file.num_row_groups):
+                    for _ in file.iter_batches(_BATCH_ROWS, [at], unverified, use_threads=False):
+                        pass
+        self._verified.update(unverified)
 
 
 @contextmanager

@@ -75,7 +75,8 @@ def serve(
             tokens = fill(service)
             print(f"Log in at {address}/login with one of these tokens. Nothing is kept.")
             print("\n".join(f"  {role:10}  {token}" for role, token in tokens.items()))
-        service.vault.regroup()
+        for message in service.vault.regroup():
+            note(message)
         for name in service.vault.tables_over(rows):
             note(f"{name} has over {rows:,} rows, so its answers may be late. Raise --rows.")
         note(f"Serving at {address}")

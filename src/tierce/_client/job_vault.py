@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class JobVault:
+    _regroups_for_jobs = True
+
     def __init__(self, path: StrPath) -> None:
         self._path = Path(path)
         check_vault_path(self._path)
@@ -34,7 +36,9 @@ class JobVault:
 
         with watch_spending() as spending:
             try:
-                return run(job, self._opened())
+                tables = self._opened()
+                tables.regroups = self._regroups_for_jobs and not job.dry_run
+                return run(job, tables)
             except (Exception, KeyboardInterrupt) as error:
                 for line in charges_told(spending, self._path):
                     error.add_note(line)
@@ -46,9 +50,7 @@ class JobVault:
         from tierce._vault.tables import VaultTables
 
         store = AnswerStore(ResultStore(self._path))
-        return VaultTables(
-            self._catalogue, self._charged_for, self._was_added, store, regroups=True
-        )
+        return VaultTables(self._catalogue, self._charged_for, self._was_added, store)
 
     def _was_added(self, name: str) -> bool:
         return name in self._expected_tables()

@@ -15,6 +15,7 @@ MOST_FOR_A_ROW, LEAST_FOR_A_ROW = 1_000_000, 5000
 MOST_AT_FIRST_ROW = 50_000_000  # bytes
 UNDECLARED_ROWS = 50  # taken for a unit's, where the schema has no max_rows
 _STEPS_A_SECOND, _SECONDS_TO_BEGIN = 1e9, 0.1
+_MOST_BESIDES = 10**12  # steps, or about a quarter of an hour
 _SLOWER_IN_A_DATABASE = 10
 
 
@@ -62,10 +63,10 @@ def seconds_for(plan: Plan[Any]) -> Seconds:
             "them. Use fewer or shorter texts, or fewer joins and aggregates for each unit, above "
             "all of COUNT(DISTINCT)."
         )
-    if workload.after_a_row > MOST_FOR_A_ROW:
+    if workload.after_a_row > MOST_FOR_A_ROW or workload.besides > _MOST_BESIDES:
         raise InputError(
-            "The intervals could take too long to work out. Lower the confidence, or ask for fewer "
-            "computed columns."
+            "The answer and its intervals could take too long to work out. Lower the confidence, "
+            "give a budget in place of a margin, or ask for fewer groups or computed columns."
         )
     slowness = _SLOWER_IN_A_DATABASE if plan.tables.is_remote(plan.names) else 1
     return Seconds(

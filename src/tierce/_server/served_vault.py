@@ -53,6 +53,8 @@ class ServedVault(Vault):
         user: Whose quota pays. A steward's release has none, and no limit on its work.
     """
 
+    _regroups_for_jobs = False  # it takes a time that depends on the rows
+
     def __init__(self, path: Path, user: str | None = None, job: Job | None = None) -> None:
         super().__init__(path)
         self._user, self._job = user, job
@@ -100,11 +102,15 @@ class ServedVault(Vault):
         """After writing one, since its table may have been withdrawn meanwhile."""
         discard_reports(self._path, self._catalogue.withdrawn())
 
-    def regroup(self) -> None:
-        """Before any request is taken. A table that cannot be opened is left to `check_health`."""
+    def regroup(self) -> list[str]:
+        """Before any request is taken. Gives the steward a message for each damaged table."""
+        messages = []
         for name in self.tables():
-            with suppress(InputError):
+            try:
                 self._catalogue.regroup(name)
+            except InputError as error:
+                messages.append(str(error))
+        return messages
 
     def tables_over(self, rows: int) -> Iterator[str]:
         """For the steward alone. A table that cannot be opened is left to `check_health`."""

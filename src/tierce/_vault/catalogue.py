@@ -55,6 +55,10 @@ class Entry:
         return names[:-2] if self.is_grouped else names
 
 
+class _DamageError(_StorageInputError):
+    pass
+
+
 def checked_name(name: str) -> str:
     """In lower case: as in SQL, ACS and acs are one table, and so have one budget."""
     if not isinstance(name, str) or not _NAME.fullmatch(name.lower()):
@@ -92,7 +96,7 @@ class Catalogue:
         if not path.exists():
             return rows
         with path.open("rb") as file:
-            return put_back(rows, pq.ParquetFile(file).read())
+            return put_back(rows, pq.ParquetFile(file, page_checksum_verification=True).read())
 
     def is_confidential(self, name: str) -> bool:
         """A table that is missing or damaged has nothing to protect."""
@@ -143,18 +147,20 @@ class Catalogue:
 
     def regroup(self, name: str) -> None:
         """Rewrites a table of format 1 with each unit's rows together. It keeps its version, and
-        so its stored answers. If that fails, the table stays as it was, and is only slower."""
+        so its stored answers. If it cannot be written, it stays as it was, and is only slower."""
         if not self._awaits_grouping(name):
             return
         try:
             with own_folder(self._folder):
                 if not self._awaits_grouping(name):  # another run has replaced it meanwhile
                     return
-                with atomically(self._folder / f"{name}.parquet") as draft:
+                with atomically(path := self._folder / f"{name}.parquet") as draft:
                     remove_drafts(self._folder)
                     with self.opened(name) as entry:
-                        _write_in_groups(entry, draft)
-        except (_StorageError, pa.ArrowException) as error:
+                        _write_in_groups(entry, path, draft)
+        except _DamageError:
+            raise
+        except _StorageError as error:
             warn(f"{name} could not be upgraded, so it is read more slowly. {error}", stacklevel=2)
 
     @contextmanager
@@ -180,16 +186,15 @@ class Catalogue:
                 identity = record["account"], record["version"]
                 entry = Entry(*identity, schema, file, opened, place, *formats)
             except (OSError, pa.ArrowException, json.JSONDecodeError, KeyError, TypeError):
-                raise _StorageInputError(
-                    f"The rows of {name} are missing or damaged: {path}. "
-                    "Add the table again: what was spent on it is kept."
-                ) from None
+                raise _damaged(path) from None
             yield entry
 
     def _awaits_grouping(self, name: str) -> bool:
+        """Not if it is another user's, who could not read the file that took its place."""
         with self.opened(name) as entry:
-            has_units = entry.account and entry.schema.unit and not entry.place
-            return entry.format == 1 and bool(has_units)
+            if entry.format != 1 or not entry.schema.unit or entry.place:
+                return False
+            return os.name != "posix" or Path(entry.path).stat().st_uid == os.geteuid()
 
     def _outside_path(self, name: str, version: str) -> Path:
         return self._folder / f"{name}.{version}.outside"
@@ -202,6 +207,13 @@ class Catalogue:
                 raise _StorageInputError(f"Cannot remove {path}: {error.strerror}.") from None
 
 
+def _damaged(path: Path) -> _DamageError:
+    return _DamageError(
+        f"The rows of {path.stem} are missing or damaged: {path}. "
+        "Add the table again: what was spent on it is kept."
+    )
+
+
 @contextmanager
 def _writing(
     draft: Path, metadata: dict[bytes, str] | None = None
@@ -212,14 +224,17 @@ def _writing(
         writer.finish()
 
 
-def _write_in_groups(entry: Entry, draft: Path) -> None:
+def _write_in_groups(entry: Entry, path: Path, draft: Path) -> None:
     from tierce._io.intake.unit_groups import UnitGroups, for_storage, with_places
 
     assert entry.schema.unit
     groups, start = UnitGroups(unit := entry.schema.unit.column), 0
     groups.add(with_places(entry.file.schema_arrow.empty_table(), np.arange(0)))
-    for batch in entry.file.iter_batches():
-        groups.add(with_places(pa.table(batch), np.arange(start, start := start + len(batch))))
+    try:
+        for batch in entry.file.iter_batches():
+            groups.add(with_places(pa.table(batch), np.arange(start, start := start + len(batch))))
+    except (OSError, pa.ArrowInvalid):
+        raise _damaged(path) from None
     record = json.loads(entry.file.schema_arrow.metadata[_RECORD_KEY])
     record |= {"format": FORMAT, "added_as": entry.added_as}
     with _writing(draft, {_RECORD_KEY: json.dumps(record)}) as keep:

@@ -71,18 +71,16 @@ def with_lookups(find: Finder, lookups: Mapping[str, Any] | None) -> Finder:
 class VaultTables(ExitStack):
     """Each table is opened once, so a request sees one version of it."""
 
+    regroups = False  # whether a table of format 1 is upgraded first
+
     def __init__(
         self,
         catalogue: Catalogue,
         account_of: Callable[[str, Entry], Account],
         was_added: Callable[[str], bool],
         store: AnswerStore,
-        regroups: bool = False,
     ) -> None:
-        """With `regroups`, a table of format 1 is upgraded first. That takes a time that depends on
-        its rows, so a server does it as it starts, and never for a request."""
         super().__init__()
-        self._regroups = regroups
         self._catalogue, self._account_of, self._was_added = catalogue, account_of, was_added
         self._entries: dict[str, Entry] = {}
         self._sessions: dict[str, RemoteSession] = {}
@@ -97,7 +95,7 @@ class VaultTables(ExitStack):
                     raise InputError(f"The table {name} has been withdrawn by its steward.")
                 advice = nearest(name, names) if names else "Add one first."
                 raise InputError(f"The vault has no table named {name}. {advice}")
-            if self._regroups:
+            if self.regroups:
                 self._catalogue.regroup(name)
             self._entries[name] = self.enter_context(self._catalogue.opened(name))
         if (entry := self._entries[name]).account:

@@ -56,7 +56,8 @@ class Graph:
     def _edges(self) -> tuple[Counts, Counts, int]:
         """In the order of their ends' names, so two edges come in the same order in any graph."""
         with quiet_failure():
-            rows = pq.read_table(self._rows) if isinstance(self._rows, str) else self._rows
+            if isinstance(rows := self._rows, str):
+                rows = pq.read_table(rows, page_checksum_verification=True)
             rows = rows.select(list(self.ends)).drop_null()
             ends = [column.cast(pa.large_string()).combine_chunks() for column in rows.columns]
             ends = list(map(self._nodes, ends))

@@ -101,6 +101,7 @@ class ParquetTable:
                 read_dictionary=self._dictionaries,
                 buffer_size=_READ_BUFFER_BYTES,
                 pre_buffer=False,
+                page_checksum_verification=True,
                 coerce_int96_timestamp_unit="us",  # nanoseconds wrap round outside 1677 to 2262
             ) as file:
                 yield file
