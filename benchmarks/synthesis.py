@@ -50,6 +50,7 @@ CASES = {
     "adult-open": Case("adult_coded", with_schema=False),
     "acs-open": Case("acs20", with_schema=False),
     "bank-open": Case("bank", with_schema=False),
+    "pensions-open": Case("pensions", with_schema=False),
 }
 
 

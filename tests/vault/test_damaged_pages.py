@@ -36,6 +36,15 @@ def damage(path):
     assert pq.read_table(path)["x"].to_pylist().count(0) > 900
 
 
+def damage_header(path):
+    """No checksum covers a page's type, and Arrow skips a page of a type that it does not know."""
+    group, data = pq.read_metadata(path).row_group(0), bytearray(path.read_bytes())
+    (x,) = (c for c in map(group.column, range(group.num_columns)) if c.path_in_schema == "x")
+    data[x.data_page_offset + 1] ^= 16
+    path.write_bytes(data)
+    assert len(pq.ParquetFile(path).read(["x"])) < ROWS
+
+
 def vault_of(folder, unit):
     vault, schema = tierce.Vault(folder), {"unit": unit, "columns": {"x": NUMBER, "y": NUMBER}}
     vault.add("t", rows() if unit else rows().drop_columns("id"), schema=schema, epsilon=100)
@@ -46,9 +55,10 @@ def vault_of(folder, unit):
     ("job", "has_unit"),
     [(job, has) for job in JOBS for has in (True, False) if has or job != "a join"],
 )
-def test_a_job_gives_no_answer_from_a_damaged_page(job, has_unit, tmp_path):
+@pytest.mark.parametrize("harm", [damage, damage_header])
+def test_a_job_gives_no_answer_from_a_damaged_page(job, has_unit, harm, tmp_path):
     vault, path = vault_of(tmp_path, has_unit and {"column": "id", "max_rows": 1})
-    damage(path)
+    harm(path)
     with pytest.raises(tierce.TierceError, match="could not be read"):
         JOBS[job](vault)
 
@@ -63,6 +73,17 @@ def test_a_damaged_table_of_format_1_is_found_as_it_is_regrouped(tmp_path):
         JOBS["a sum"](vault)
     assert vault.budget("t")["remaining"]["epsilon"] == 100
     assert "damaged" in ServedVault(tmp_path).regroup()[0]
+
+
+def test_a_damaged_network_is_found_before_the_charge(tmp_path):
+    vault, edges = tierce.Vault(tmp_path), {"source": range(500), "target": range(1, 501)}
+    vault.add("t", pa.table(edges), epsilon=9, schema={"unit": False})
+    with (tmp_path / "tables" / "t.parquet").open("r+b") as file:
+        file.seek(100)
+        file.write(b"\xff" * 300)
+    with pytest.raises(tierce.InputError, match="The rows of t are damaged"):
+        vault.network("t", statistics=["edges"], epsilon=1)
+    assert vault.budget("t")["remaining"]["epsilon"] == 9
 
 
 def test_a_source_with_checksums_is_held_to_them(tmp_path):

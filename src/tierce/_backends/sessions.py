@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tierce._relations.dialects.base import Dialect
 from tierce._relations.scalar import TRUE, Scalar, all_of
 from tierce._schema.schema import Schema
+from tierce._storage.parquet import CheckedFile
 from tierce.errors import TierceError
-
-_BATCH_ROWS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -87,14 +85,13 @@ class Stored:
     _verified: set[str] = field(default_factory=set, init=False, repr=False)
 
     def verify(self, names: Iterable[str]) -> None:
-        """Raises if a page of these columns fails its checksum. DuckDB would answer from it."""
+        """Raises if a page of these columns is damaged. DuckDB would answer from it."""
         unverified = sorted({*names} - self._verified)
         if unverified and isinstance(self.rows, str):
             with pa.OSFile(self.rows) as handle:
-                file = pq.ParquetFile(handle, page_checksum_verification=True)
+                file = CheckedFile(handle)
                 for at in range(file.num_row_groups):
-                    for _ in file.iter_batches(_BATCH_ROWS, [at], unverified, use_threads=False):
-                        pass
+                    file.read_row_group(at, unverified)
         self._verified.update(unverified)
 
 

@@ -17,7 +17,6 @@ from warnings import warn
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tierce._arrays import from_numpy, to_numpy
 from tierce._backends.remote.places import Place
@@ -25,6 +24,7 @@ from tierce._io.intake.spool import RowWriter, Spool
 from tierce._schema.columns import with_blanks
 from tierce._schema.schema import Schema, load_schema
 from tierce._storage.files import atomically, own_folder, remove_drafts, write_text
+from tierce._storage.parquet import CheckedFile
 from tierce.errors import InputError, _StorageError, _StorageInputError
 
 FORMAT = 3
@@ -37,7 +37,7 @@ class Entry:
     account: str | None  # in the ledger; a public table has none
     version: str
     schema: Schema
-    file: pq.ParquetFile  # open, with no row read yet
+    file: CheckedFile  # open, with no row read yet
     path: str  # of the open file, even once the table is replaced
     place: Place | None  # of rows that are elsewhere; the file then has none
     format: int
@@ -96,7 +96,7 @@ class Catalogue:
         if not path.exists():
             return rows
         with path.open("rb") as file:
-            return put_back(rows, pq.ParquetFile(file, page_checksum_verification=True).read())
+            return put_back(rows, CheckedFile(file).read())
 
     def is_confidential(self, name: str) -> bool:
         """A table that is missing or damaged has nothing to protect."""
@@ -160,7 +160,7 @@ class Catalogue:
                         _write_in_groups(entry, path, draft)
         except _DamageError:
             raise
-        except _StorageError as error:
+        except (_StorageError, pa.ArrowException) as error:
             warn(f"{name} could not be upgraded, so it is read more slowly. {error}", stacklevel=2)
 
     @contextmanager
@@ -174,7 +174,7 @@ class Catalogue:
                 # Outside POSIX, a file that is open cannot be replaced.
                 opened = f"/dev/fd/{held.fileno()}" if os.name == "posix" else str(path)
                 handle = stack.enter_context(pa.OSFile(opened))
-                file = pq.ParquetFile(handle, page_checksum_verification=True)
+                file = CheckedFile(handle)
                 record = json.loads(file.schema_arrow.metadata[_RECORD_KEY])
                 if record["format"] not in (1, FORMAT):
                     raise InputError(f"{path} has format {record['format']}. Upgrade Tierce.")
@@ -231,8 +231,8 @@ def _write_in_groups(entry: Entry, path: Path, draft: Path) -> None:
     groups, start = UnitGroups(unit := entry.schema.unit.column), 0
     groups.add(with_places(entry.file.schema_arrow.empty_table(), np.arange(0)))
     try:
-        for batch in entry.file.iter_batches():
-            groups.add(with_places(pa.table(batch), np.arange(start, start := start + len(batch))))
+        for rows in map(entry.file.read_row_group, range(entry.file.num_row_groups)):
+            groups.add(with_places(rows, np.arange(start, start := start + len(rows))))
     except (OSError, pa.ArrowInvalid):
         raise _damaged(path) from None
     record = json.loads(entry.file.schema_arrow.metadata[_RECORD_KEY])

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -13,6 +12,7 @@ from tierce._backends.sessions import quiet_failure
 from tierce._compiled import compiled
 from tierce._schema.ids import loose_id
 from tierce._schema.schema import Schema
+from tierce._storage.parquet import read_checked
 
 Counts = NDArray[np.int64]
 _PATHS_AT_ONCE = 1 << 22
@@ -57,7 +57,7 @@ class Graph:
         """In the order of their ends' names, so two edges come in the same order in any graph."""
         with quiet_failure():
             if isinstance(rows := self._rows, str):
-                rows = pq.read_table(rows, page_checksum_verification=True)
+                rows = read_checked(rows, list(self.ends))
             rows = rows.select(list(self.ends)).drop_null()
             ends = [column.cast(pa.large_string()).combine_chunks() for column in rows.columns]
             ends = list(map(self._nodes, ends))

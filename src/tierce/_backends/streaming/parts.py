@@ -22,6 +22,7 @@ from tierce._backends.streaming.values import (
 from tierce._relations.scalar import UNIT, Ref
 from tierce._schema.columns import Column
 from tierce._schema.schema import Schema
+from tierce._storage.parquet import CheckedFile
 
 BATCH_ROWS = 1 << 17  # at most. Shorter ones cost more in Python, and longer ones miss the cache
 PART_ROWS = 1 << 19  # about as many as a row group has
@@ -79,10 +80,8 @@ def _row_group(
     path: str, metadata: pq.FileMetaData, texts: list[str], at: int, names: list[str]
 ) -> pa.Table:
     with pa.OSFile(path) as handle:
-        file = pq.ParquetFile(
-            handle, metadata=metadata, read_dictionary=texts, page_checksum_verification=True
-        )
-        return file.read_row_group(at, names, use_threads=False)
+        file = CheckedFile(handle, metadata=metadata, read_dictionary=texts)
+        return file.read_row_group(at, names)
 
 
 def _single_rows(

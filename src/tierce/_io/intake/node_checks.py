@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tierce._io.intake.raw import Positions, RawBatch, RawColumn, Source, text_of
 from tierce._schema.ids import loose_id
 from tierce._schema.schema import Schema, fold
 from tierce._schema.spellings import DECIMAL
 from tierce._schema.texts import WHOLE, canonical
+from tierce._storage.parquet import read_checked
 from tierce.errors import InputError
 
 _STRAY_WORDS = 20
@@ -118,7 +118,10 @@ def check_nodes(
     name: str, schema: Schema, rows: pa.Table | str, ends: list[str], ids: str | None, by_node: bool
 ) -> None:
     """The same checks, on a table that has been taken in."""
-    table = pq.read_table(rows, columns=ends) if isinstance(rows, str) else rows
+    try:
+        table = read_checked(rows, ends) if isinstance(rows, str) else rows
+    except (OSError, pa.ArrowInvalid):
+        raise InputError(f"The rows of {name} are damaged. Add the table again.") from None
     columns = {end: table[end].cast(pa.large_string()).combine_chunks() for end in ends}
     nodes = pc.unique(pa.concat_arrays(list(columns.values())))
     if pc.all(pc.match_substring_regex(nodes, _PLAIN_NUMBER), min_count=0).as_py():
