@@ -29,8 +29,10 @@ from tierce._server.backup import back_up
 from tierce._server.collections import Collections
 from tierce._server.service import Service
 from tierce._server.state import audit
+from tierce._vault.catalogue import Catalogue
 from tierce.local import Aggregator, Client, Protocol
 
+HERE = Path(__file__).absolute().parent
 SCHEMA = """\
 missing = ["NA"]
 unit = { column = "id", max_rows = 1 }
@@ -247,8 +249,17 @@ def make_validation(people):
     Path("validation.json").write_text(json.dumps(packed(found)) + "\n")
 
 
+def make_regrouped():
+    """A table of 0.1.0's, as this version rewrites it."""
+    with tempfile.TemporaryDirectory() as folder:
+        table = shutil.copy(HERE / "0.1.0" / "vault" / "tables" / "visits.parquet", folder)
+        Catalogue(Path(folder)).regroup("visits")
+        Path("regrouped").mkdir()
+        shutil.copy(table, "regrouped")
+
+
 if __name__ == "__main__":
-    folder = Path(__file__).absolute().with_name((sys.argv[1:] or [version("tierce")])[0])
+    folder = HERE / (sys.argv[1:] or [version("tierce")])[0]
     os.chdir(tempfile.mkdtemp())
     Path("schema.toml").write_text(SCHEMA)
     people, visits = tables()
@@ -264,6 +275,7 @@ if __name__ == "__main__":
     }
     make_report(people=people, visits=visits)
     make_validation(people)
+    make_regrouped()
     back_up(Path("vault"), Path("backup.zip"))
     Path("expected.json").write_text(json.dumps(expected, default=str) + "\n")
     for path in filter(Path.is_file, Path().rglob("*")):

@@ -16,6 +16,7 @@ from tierce._server.backup import restore
 from tierce._server.collections import Collections
 from tierce._server.service import Service
 from tierce._server.state import audit, audit_chain
+from tierce._vault.catalogue import Catalogue
 from tierce.local import Aggregator, Client, Protocol
 
 VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
@@ -96,6 +97,16 @@ def test_a_schema_and_a_label():
     assert_holds(schema | {"columns": columns}, published)
     explained = tierce.explain("synthetic.csv.label.json").to_dict()
     assert explained["guarantee"] == label["guarantee"]
+
+
+def test_a_regrouped_table_is_still_the_one_that_was_added(expected):
+    if not Path("regrouped").exists():
+        pytest.skip("This release regrouped no tables.")
+    first, later = Catalogue(VERSIONS[0] / "vault" / "tables"), Catalogue(Path("regrouped"))
+    with first.opened("visits") as added, later.opened("visits") as entry:
+        assert entry.is_grouped and entry.added_as == 1
+        assert (entry.version, entry.schema) == (added.version, added.schema)
+        assert later.as_in_source("visits", entry).to_pydict() == added.file.read().to_pydict()
 
 
 def test_a_book_opens_whole(expected):
