@@ -9,7 +9,7 @@ from pathlib import Path
 # Their pins conflict, so each gets an environment of its own.
 PEERS = {
     "dpmm": ["dpmm==0.1.9"],
-    "opendp": ["opendp[polars]==0.16.0", "pipeline-dp", "duckdb"],
+    "opendp": ["opendp[polars]==0.16.0", "pipeline-dp", "duckdb", "pandas"],
     "diffprivlib": ["diffprivlib==0.6.6", "scikit-learn<1.7"],
     "pyfixest": ["pyfixest==0.60.0", "pyarrow"],
     "inf-tda": ["inf-tda", "opendp==0.12.1", "pyarrow"],

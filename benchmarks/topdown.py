@@ -88,8 +88,9 @@ def main() -> None:
         report("Tierce", runs, np.median(times))
         if options.peer:
             script = Path(__file__).parent / "peers/inf_tda_counts.py"
-            usage = measured(options.peer, script, persons, geography, 1, out)
-            noisy = pd.read_parquet(out).set_index(KEYS)["count"]
+            theirs = out.with_name("peer.parquet")
+            usage = measured(options.peer, script, persons, geography, 1, theirs)
+            noisy = pd.read_parquet(theirs).set_index(KEYS)["count"]
             report("InfTDA", [errors(true, noisy, places)], usage.seconds)
         if options.wide:
             print("2,016 cells:", topdown(*widened(rows, Path(folder)), geography, out))
