@@ -37,6 +37,7 @@ RUNS = [
     ("regression_accuracy", "FOLDER", "diffprivlib"),
     ("regression_coverage", "", None),
     ("model_coverage", "FOLDER", None),
+    ("model_coverage", "FOLDER --hardest", None),
     ("effect_coverage", "FOLDER", None),
     ("regression_speed", "", None),
     ("survival_coverage", "FOLDER", None),
