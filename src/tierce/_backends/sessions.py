@@ -88,8 +88,9 @@ class Stored:
         """Raises if a page of these columns is damaged. DuckDB would answer from it."""
         unverified = sorted({*names} - self._verified)
         if unverified and isinstance(self.rows, str):
+            texts = [name for name, each in self.schema.columns.items() if each.type == "category"]
             with pa.OSFile(self.rows) as handle:
-                file = CheckedFile(handle)
+                file = CheckedFile(handle, read_dictionary=sorted({*texts} & {*unverified}))
                 for at in range(file.num_row_groups):
                     file.read_row_group(at, unverified)
         self._verified.update(unverified)
