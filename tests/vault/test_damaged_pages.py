@@ -36,13 +36,13 @@ def damage(path):
     assert pq.read_table(path)["x"].to_pylist().count(0) > 900
 
 
-def damage_header(path):
+def damage_header(path, name="x"):
     """No checksum covers a page's type, and Arrow skips a page of a type that it does not know."""
     group, data = pq.read_metadata(path).row_group(0), bytearray(path.read_bytes())
-    (x,) = (c for c in map(group.column, range(group.num_columns)) if c.path_in_schema == "x")
+    (x,) = (c for c in map(group.column, range(group.num_columns)) if c.path_in_schema == name)
     data[x.data_page_offset + 1] ^= 16
     path.write_bytes(data)
-    assert len(pq.ParquetFile(path).read(["x"])) < ROWS
+    assert len(pq.ParquetFile(path).read([name])) < ROWS
 
 
 def vault_of(folder, unit):
@@ -84,6 +84,21 @@ def test_a_damaged_network_is_found_before_the_charge(tmp_path):
     with pytest.raises(tierce.InputError, match="The rows of t are damaged"):
         vault.network("t", statistics=["edges"], epsilon=1)
     assert vault.budget("t")["remaining"]["epsilon"] == 9
+
+
+def test_a_linked_tables_ids_are_not_checked_against_damaged_ones(tmp_path):
+    vault, path = vault_of(tmp_path, unit := {"column": "id", "max_rows": 1})
+    damage_header(path, "id")
+    with pytest.raises(tierce.InputError, match="The rows of t are missing or damaged"):
+        vault.add("u", rows(), schema={"unit": unit}, linked_to="t")
+
+
+def test_a_damaged_public_table_is_named(tmp_path):
+    vault, _ = vault_of(tmp_path, False)
+    vault.add("p", rows().select(["x"]), public=True)
+    damage_header(tmp_path / "tables" / "p.parquet")
+    with pytest.raises(tierce.InputError, match="The rows of p are missing or damaged"):
+        vault.query("SELECT COUNT(*) FROM t JOIN p USING (x)", epsilon=1)
 
 
 def test_a_source_with_checksums_is_held_to_them(tmp_path):

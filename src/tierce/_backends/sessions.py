@@ -88,7 +88,8 @@ class Stored:
         """Raises if a page of these columns is damaged. DuckDB would answer from it."""
         unverified = sorted({*names} - self._verified)
         if unverified and isinstance(self.rows, str):
-            texts = [name for name, each in self.schema.columns.items() if each.type == "category"]
+            columns = self.schema.columns.items()
+            texts = [name for name, each in columns if each.type == "category" and each.declared]
             with pa.OSFile(self.rows) as handle:
                 file = CheckedFile(handle, read_dictionary=sorted({*texts} & {*unverified}))
                 for at in range(file.num_row_groups):

@@ -55,7 +55,7 @@ def _in_place_of_a_file(vault: ServedVault, field: Field, options: dict[str, Any
     with vault.entry(given) as entry:
         if entry.account:
             raise InputError(f"The {name} is published, so it must be a public table.")
-        rows = entry.file.read()
+        rows = entry.read()
     return {table[0]: rows} if name == "prior" and not isinstance(table, str) else rows
 
 

@@ -38,6 +38,7 @@ class Entry:
     version: str
     schema: Schema
     file: CheckedFile  # open, with no row read yet
+    home: Path  # where it was opened
     path: str  # of the open file, even once the table is replaced
     place: Place | None  # of rows that are elsewhere; the file then has none
     format: int
@@ -53,6 +54,15 @@ class Entry:
         """Of the table's own columns."""
         names: list[str] = self.file.schema_arrow.names
         return names[:-2] if self.is_grouped else names
+
+    def read(self) -> pa.Table:
+        with _naming_damage(self.home):
+            return self.file.read()
+
+    def parts(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        with _naming_damage(self.home):
+            for at in range(self.file.num_row_groups):
+                yield self.file.read_row_group(at, columns)
 
 
 class _DamageError(_StorageInputError):
@@ -89,13 +99,13 @@ class Catalogue:
         """The rows, with the values that were clamped or undeclared. Never for a release."""
         from tierce._io.intake.out_of_domain import put_back
 
-        rows, path = entry.file.read(), self._outside_path(name, entry.version)
+        rows, path = entry.read(), self._outside_path(name, entry.version)
         if entry.is_grouped:
             order = np.argsort(to_numpy(rows.columns[-2].combine_chunks()))
             rows = rows.select(entry.names).take(from_numpy(order))
         if not path.exists():
             return rows
-        with path.open("rb") as file:
+        with _naming_damage(entry.home), path.open("rb") as file:
             return put_back(rows, CheckedFile(file).read())
 
     def is_confidential(self, name: str) -> bool:
@@ -154,10 +164,10 @@ class Catalogue:
             with own_folder(self._folder):
                 if not self._awaits_grouping(name):  # another run has replaced it meanwhile
                     return
-                with atomically(path := self._folder / f"{name}.parquet") as draft:
+                with atomically(self._folder / f"{name}.parquet") as draft:
                     remove_drafts(self._folder)
                     with self.opened(name) as entry:
-                        _write_in_groups(entry, path, draft)
+                        _write_in_groups(entry, draft)
         except _DamageError:
             raise
         except (_StorageError, pa.ArrowException) as error:
@@ -184,7 +194,7 @@ class Catalogue:
                 if record["account"] and (place or 1 in formats):
                     schema = _unchecked(schema)
                 identity = record["account"], record["version"]
-                entry = Entry(*identity, schema, file, opened, place, *formats)
+                entry = Entry(*identity, schema, file, path, opened, place, *formats)
             except (OSError, pa.ArrowException, json.JSONDecodeError, KeyError, TypeError):
                 raise _damaged(path) from None
             yield entry
@@ -215,6 +225,14 @@ def _damaged(path: Path) -> _DamageError:
 
 
 @contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid):
+        raise _damaged(path) from None
+
+
+@contextmanager
 def _writing(
     draft: Path, metadata: dict[bytes, str] | None = None
 ) -> Iterator[Callable[[pa.Table], None]]:
@@ -224,17 +242,14 @@ def _writing(
         writer.finish()
 
 
-def _write_in_groups(entry: Entry, path: Path, draft: Path) -> None:
+def _write_in_groups(entry: Entry, draft: Path) -> None:
     from tierce._io.intake.unit_groups import UnitGroups, for_storage, with_places
 
     assert entry.schema.unit
     groups, start = UnitGroups(unit := entry.schema.unit.column), 0
     groups.add(with_places(entry.file.schema_arrow.empty_table(), np.arange(0)))
-    try:
-        for rows in map(entry.file.read_row_group, range(entry.file.num_row_groups)):
-            groups.add(with_places(rows, np.arange(start, start := start + len(rows))))
-    except (OSError, pa.ArrowInvalid):
-        raise _damaged(path) from None
+    for rows in entry.parts():
+        groups.add(with_places(rows, np.arange(start, start := start + len(rows))))
     record = json.loads(entry.file.schema_arrow.metadata[_RECORD_KEY])
     record |= {"format": FORMAT, "added_as": entry.added_as}
     with _writing(draft, {_RECORD_KEY: json.dumps(record)}) as keep:

@@ -55,7 +55,7 @@ class Links:
 
         yield keep_and_note
         for name, entry, its_unit in self._comparable(None):
-            theirs = entry.file.iter_batches(columns=[its_unit.column])
+            theirs = entry.parts([its_unit.column])
             sides = ((batch.column(0) for batch in each) for each in (own.batches(), theirs))
             overlaps[name] = _overlap_of(unit, *sides)
         self._judge(unit, overlaps)

@@ -102,7 +102,7 @@ class VaultTables(ExitStack):
             return entry.schema
         from tierce._vault.sources import as_lookup
 
-        return as_lookup(entry.file.read(), entry.schema)
+        return as_lookup(entry.read(), entry.schema)
 
     def account(self, names: list[str]) -> Account:
         accounts = [self._account_of(name, self._entries[name]) for name in names]
